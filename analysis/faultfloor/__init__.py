@@ -1,0 +1,3 @@
+"""Page-fault entry and return costs on simulated x86 machines."""
+
+__version__ = "0.1.0"

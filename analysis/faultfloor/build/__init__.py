@@ -1,0 +1,1 @@
+"""Builds of our own parts, cached by the hash of their inputs."""

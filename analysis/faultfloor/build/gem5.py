@@ -1,0 +1,130 @@
+"""Finds the user's gem5, and builds our extension against it."""
+
+import functools
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+
+from faultfloor.build.cache import cached
+from faultfloor.build.scons import build, compiler_version
+from faultfloor.errors import BadInputError
+from faultfloor.paths import GEM5_SCRIPTS, MODELS, ROOT
+from faultfloor.storage import hash_file, hash_folders
+
+SERIES = "25.1"
+PROBE_SECONDS = 60
+INSTRUCTIONS = "https://www.gem5.org/documentation/general_docs/building"
+
+
+@dataclass(frozen=True)
+class Gem5:
+    binary: Path
+    sha256: str
+    version: str
+    source: Path
+    python_include: Path
+    compiler: str
+    defines: tuple[str, ...]
+
+
+def locate(given: str | None = None) -> Path | None:
+    """The binary that --gem5, GEM5 or PATH names, with links followed."""
+    name = given or os.environ.get("GEM5")
+    found = shutil.which(name or "gem5.opt") or (name and shutil.which(Path(name).resolve()))
+    if name and not found:
+        raise BadInputError(f"gem5 is missing: {name} is not an executable file")
+    return Path(found).resolve() if found else None
+
+
+def find_gem5(given: str | None = None) -> Gem5:
+    binary = locate(given)
+    if binary is None:
+        raise BadInputError(
+            f"gem5 is missing. Build gem5 {SERIES} for X86 ({INSTRUCTIONS}), keep its build tree, "
+            "and name the binary with --gem5 or GEM5, or put gem5.opt on PATH."
+        )
+    return _inspect(binary)
+
+
+@functools.cache
+def _inspect(binary: Path) -> Gem5:
+    status = binary.stat()
+    identity = [str(binary), status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    inputs = [identity, hash_file(GEM5_SCRIPTS / "probe.py")]
+    folder = cached("gem5-facts", inputs, lambda folder: _probe(binary, folder))
+    facts = json.loads((folder / "facts.json").read_text())
+    if not facts["version"].startswith(f"{SERIES}."):
+        raise BadInputError(f"{binary} is gem5 {facts['version']}; faultfloor needs {SERIES}")
+    if not facts["x86"]:
+        raise BadInputError(f"{binary} was built without the X86 ISA")
+
+    source = next((up for up in binary.parents if (up / "src/arch/x86/decoder.hh").is_file()), None)
+    if source is None or not (binary.parent / "params/X86Decoder.hh").is_file():
+        raise BadInputError(
+            f"{binary} is without its build tree, whose headers the extension needs. "
+            "Name the binary where it was built, inside gem5's source folder, or link to it."
+        )
+    python_include = Path(facts["python_include"])
+    if not (python_include / "Python.h").is_file():
+        raise BadInputError(f"the headers of gem5's Python are missing from {python_include}")
+    defines = ("TRACING_ON=1",) if facts["tracing"] else ("TRACING_ON=0", "NDEBUG")
+    if binary.suffix == ".debug":
+        defines += ("GEM5_DEBUG",)
+    compiler = _compiler_family(binary)
+    return Gem5(
+        binary, facts["sha256"], facts["version"], source, python_include, compiler, defines
+    )
+
+
+def _probe(binary: Path, folder: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [binary, "--listener-mode=off", "--outdir", scratch, GEM5_SCRIPTS / "probe.py"]
+        try:
+            done = subprocess.run(
+                list(map(str, command)),
+                capture_output=True,
+                text=True,
+                errors="replace",
+                stdin=subprocess.DEVNULL,
+                timeout=PROBE_SECONDS,
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise BadInputError(f"{binary} does not run as gem5: {error}") from error
+    answer = re.search(r"^faultfloor: (\{.*)", done.stdout, re.MULTILINE)
+    if not answer:
+        banner = re.search(r"^gem5 version (\S+)", done.stdout, re.MULTILINE)
+        detail = f"it is gem5 {banner[1]}" if banner else done.stderr.strip()[-300:] or "no answer"
+        raise BadInputError(f"{binary} does not run as gem5 {SERIES}: {detail}")
+    facts = json.loads(answer[1]) | {"sha256": hash_file(binary)}
+    (folder / "facts.json").write_text(json.dumps(facts))
+
+
+def _compiler_family(binary: Path) -> str:
+    """pybind11 shares types only between modules from one family of compilers."""
+    try:
+        with binary.open("rb") as stream:
+            comment = ELFFile(stream).get_section_by_name(".comment")
+            return "clang++" if comment and b"clang" in comment.data() else "g++"
+    except ELFError as error:
+        raise BadInputError(f"{binary} is a script; name gem5's binary itself") from error
+
+
+def extension(gem5: Gem5) -> Path:
+    sources = [hash_folders(MODELS), hash_file(ROOT / "SConstruct")]
+    variables = {
+        "CXX": gem5.compiler,
+        "GEM5_BUILD": gem5.binary.parent,
+        "GEM5_SOURCE": gem5.source,
+        "GEM5_DEFINES": " ".join(gem5.defines),
+        "PYTHON_INCLUDE": gem5.python_include,
+    }
+    inputs = [sources, gem5.sha256, compiler_version(gem5.compiler)]
+    return build("extension", "the gem5 extension", inputs, variables) / "_faultfloor.so"

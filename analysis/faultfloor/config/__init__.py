@@ -1,0 +1,1 @@
+"""Machines, designs and workloads, resolved into one validated configuration."""

@@ -1,0 +1,34 @@
+"""Rules that span several keys."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from faultfloor.config.parameters import CACHES, TRANSLATION_CACHES
+
+LINES_PER_KIB = 16
+# A level cannot answer sooner than this after the one above it has missed.
+LEVEL_STEP_CYCLES = 5
+
+
+def _geometry(size_key: str, ways_key: str, entries: int, ways: int) -> Iterator[str]:
+    sets, left_over = divmod(entries, ways)
+    if entries and (left_over or sets.bit_count() != 1):
+        yield (
+            f"{size_key} and {ways_key} are no possible geometry: {entries} entries in {ways} "
+            "ways must make a number of sets that is a power of two"
+        )
+
+
+def problems(values: Mapping[str, Any]) -> Iterator[str]:
+    for key in (*(f"mmu.{name}" for name in TRANSLATION_CACHES), "predictor.btb"):
+        entries, ways = f"{key}.entries", f"{key}.ways"
+        yield from _geometry(entries, ways, values[entries], values[ways])
+    for name in CACHES:
+        size, ways = f"cache.{name}.size_kib", f"cache.{name}.ways"
+        yield from _geometry(size, ways, values[size] * LINES_PER_KIB, values[ways])
+
+    levels = [f"cache.{name}" for name in CACHES[1:] if values[f"cache.{name}.size_kib"]]
+    for upper, lower in zip(levels, [*levels[1:], "memory"], strict=True):
+        least = values[f"{upper}.latency"] + LEVEL_STEP_CYCLES
+        if values[f"{lower}.latency"] < least:
+            yield f"{lower}.latency must be at least {least}, given {upper}.latency"

@@ -1,0 +1,183 @@
+"""Every key of a machine or a design. Validation, the engine and the manual follow from this."""
+
+from faultfloor.config.parameter import Parameter
+
+MAX_CYCLES = 100_000
+MAX_CORES = 8
+
+STAGES = {
+    "entry": {
+        "flush": "Empty the pipeline",
+        "assist": "Start the microcode",
+        "gate": "Read and check the IDT gate",
+        "segment": "Read and check the handler's code descriptor",
+        "stack": "Find the stack in the TSS",
+        "frame": "Push the frame",
+        "mode": "Change privilege, flags and stack pointer",
+        "redirect": "Fetch the handler",
+    },
+    "return": {
+        "frame": "Pop the frame",
+        "segment": "Read and check the code and stack descriptors",
+        "mode": "Restore privilege, flags and stack pointer",
+        "serialize": "Wait for all earlier work",
+        "redirect": "Fetch the interrupted code",
+    },
+}
+PRICED = {
+    "syscall": "`syscall`",
+    "sysret": "`sysret`",
+    "swapgs": "`swapgs`",
+    "cr3_write": "a write to CR3",
+    "invlpg": "`invlpg`",
+    "verw": "`verw`",
+}
+CACHES = ("l1i", "l1d", "l2", "l3")
+# Name: what it holds, entries, ways, and whether a machine may do without it.
+TRANSLATION_CACHES = {
+    "itlb": ("first-level TLB for code in 4 KiB pages", 64, 4, False),
+    "itlb_large": ("first-level TLB for code in 2 MiB pages", 8, 8, False),
+    "dtlb": ("first-level TLB for data in 4 KiB pages", 64, 4, False),
+    "dtlb_large": ("first-level TLB for data in 2 MiB pages", 32, 4, False),
+    "stlb": ("shared second-level TLB", 1024, 8, True),
+    "pml4_cache": ("cache of PML4 entries", 2, 2, True),
+    "pdpt_cache": ("cache of PDPT entries", 4, 4, True),
+    "pd_cache": ("cache of page-directory entries", 32, 4, True),
+}
+
+
+def _count(
+    default: int, low: int, high: int, unit: str, meaning: str, *, guest_visible: bool = False
+) -> Parameter:
+    return Parameter(default, meaning, unit, (low, high), guest_visible=guest_visible)
+
+
+def _cost(key: str) -> dict[str, Parameter]:
+    return {
+        f"{key}.cycles": _count(0, 0, MAX_CYCLES, "cycles", "A stall, added to the real work"),
+        f"{key}.uops": _count(0, 0, 1000, "micro-ops", "A chain of added one-cycle micro-ops"),
+        f"{key}.serialize": Parameter(False, "Whether it first waits for an empty pipeline"),
+    }
+
+
+def _stage(path: str, stage: str) -> dict[str, Parameter]:
+    cases = {"same_privilege": "within kernel mode, or an `iret` within user mode"}
+    if path == "entry":
+        cases |= {"interrupt": "for interrupts", "interrupt_same_privilege": "for both at once"}
+    overrides = {
+        f"{path}.{stage}.{case}_cycles": Parameter(
+            None, f"Replaces `cycles` {when}", "cycles", (0, MAX_CYCLES), optional=int
+        )
+        for case, when in cases.items()
+    }
+    share = Parameter(1.0, "Its weight when `calibrate` divides a total", bounds=(0, 1000))
+    return _cost(f"{path}.{stage}") | overrides | {f"{path}.{stage}.share": share}
+
+
+def _cache(name: str, size: int, ways: int, mshrs: int) -> dict[str, Parameter]:
+    absent = "; 0 for none" if name == "l3" else ""
+    title = name.upper()
+    return {
+        f"cache.{name}.size_kib": _count(
+            size, 0 if absent else 4, 262_144, "KiB", f"{title} size{absent}", guest_visible=True
+        ),
+        f"cache.{name}.ways": _count(ways, 1, 64, "ways", f"{title} ways", guest_visible=True),
+        f"cache.{name}.mshrs": _count(mshrs, 2, 256, "misses", f"{title} misses under way"),
+    }
+
+
+def _translation_cache(name: str) -> dict[str, Parameter]:
+    what, entries, ways, dispensable = TRANSLATION_CACHES[name]
+    meaning = f"The {what}" + ("; 0 for none" if dispensable else "")
+    return {
+        f"mmu.{name}.entries": _count(entries, 0 if dispensable else 1, 65_536, "entries", meaning),
+        f"mmu.{name}.ways": _count(ways, 1, 1024, "ways", "Its associativity"),
+    }
+
+
+def _merged(*groups: dict[str, Parameter]) -> dict[str, Parameter]:
+    return {key: parameter for group in groups for key, parameter in group.items()}
+
+
+COSTS = _merged(
+    *(_stage(path, stage) for path, stages in STAGES.items() for stage in stages),
+    *(_cost(name) for name in (*PRICED, "strings")),
+)
+STRINGS = {
+    "strings.fast": Parameter(True, "Whether `rep stos` and `rep movs` work a line at a time"),
+    "strings.line_cycles": _count(2, 1, 1000, "cycles", "The least time for each such line"),
+    "strings.non_temporal": Parameter(True, "Whether non-temporal stores leave the caches"),
+}
+TARGETS = {
+    f"target.{name}": Parameter(
+        None, f"The measured total for {what}", "cycles", (1, MAX_CYCLES), optional=float
+    )
+    for name, what in {"entry": "page-fault entry", "return": "its `iret`", **PRICED}.items()
+}
+CORE = {
+    "core.clock_mhz": _count(3400, 100, 10_000, "MHz", "Core and TSC clock", guest_visible=True),
+    "core.width": _count(4, 1, 8, "micro-ops", "Fetch, decode, rename and retire width"),
+    "core.issue_width": _count(8, 1, 12, "micro-ops", "Execution ports"),
+    "core.rob_entries": _count(192, 16, 1024, "entries", "Reorder buffer"),
+    "core.scheduler_entries": _count(60, 8, 512, "entries", "Scheduler"),
+    "core.load_queue": _count(72, 8, 512, "entries", "Load queue"),
+    "core.store_queue": _count(42, 8, 512, "entries", "Store queue"),
+    "core.int_registers": _count(168, 40, 1024, "registers", "Physical integer registers"),
+    "core.fp_registers": _count(168, 40, 1024, "registers", "Physical vector registers"),
+    "core.frontend_depth": _count(6, 2, 20, "cycles", "From fetch to rename"),
+    "core.trap_cycles": _count(13, 1, 1000, "cycles", "From a fault or a replay to its squash"),
+    "units.int_alu": _count(4, 1, 12, "units", "Integer ALUs"),
+    "units.int_multiply": _count(1, 1, 12, "units", "Integer multipliers"),
+    "units.fp": _count(2, 1, 12, "units", "Floating-point units"),
+    "units.simd": _count(3, 1, 12, "units", "SIMD units"),
+    "units.load": _count(2, 1, 12, "units", "Load ports"),
+    "units.store": _count(1, 1, 12, "units", "Store ports"),
+    "units.int_multiply_cycles": _count(3, 1, 100, "cycles", "Integer multiply latency"),
+    "units.fp_add_cycles": _count(3, 1, 100, "cycles", "Floating-point add latency"),
+    "units.fp_multiply_cycles": _count(5, 1, 100, "cycles", "Floating-point multiply latency"),
+    "units.fp_divide_cycles": _count(14, 1, 100, "cycles", "Floating-point divide latency"),
+    "predictor.kind": Parameter("tage", "Direction predictor", choices=("tage", "tournament")),
+    "predictor.btb.entries": _count(4096, 16, 65_536, "entries", "Branch target buffer"),
+    "predictor.btb.ways": _count(4, 1, 64, "ways", "Its associativity"),
+    "predictor.return_stack": _count(16, 1, 256, "entries", "Return address stack"),
+}
+MEMORY = _merged(
+    _cache("l1i", 32, 8, 8),
+    _cache("l1d", 32, 8, 10),
+    _cache("l2", 256, 8, 16),
+    _cache("l3", 8192, 16, 64),
+    {
+        "cache.l1d.latency": _count(4, 3, 20, "cycles", "Load to use, from L1"),
+        "cache.l2.latency": _count(12, 8, 200, "cycles", "Load to use, from L2"),
+        "cache.l3.latency": _count(40, 13, 1000, "cycles", "Load to use, from L3"),
+        "cache.l2.prefetch_degree": _count(0, 0, 32, "lines", "L2 stride prefetch; 0 for none"),
+        "memory.latency": _count(210, 20, 10_000, "cycles", "Load to use, from memory"),
+        "memory.bandwidth_mib": _count(24_414, 100, 1_000_000, "MiB/s", "Memory bandwidth"),
+        "memory.size_mib": _count(128, 64, 3072, "MiB", "Guest memory", guest_visible=True),
+    },
+)
+MMU = _merged(
+    *(_translation_cache(name) for name in TRANSLATION_CACHES),
+    {
+        "mmu.stlb.latency": _count(7, 0, 100, "cycles", "What a first-level miss adds"),
+        "mmu.walkers": _count(1, 1, 16, "walks", "Page walks under way"),
+        "mmu.pcid": Parameter(True, "Whether it has process-context IDs", guest_visible=True),
+        "mmu.accessed_dirty": Parameter(True, "Whether walks set accessed and dirty bits"),
+    },
+)
+GUEST = {
+    "identity.model": _count(60, 14, 255, "", "CPUID model, in family 6", guest_visible=True),
+    "identity.stepping": _count(3, 0, 15, "", "CPUID stepping", guest_visible=True),
+    "identity.erms": Parameter(True, "Whether CPUID offers fast `rep movsb`", guest_visible=True),
+    "identity.smep": Parameter(True, "Whether it has SMEP", guest_visible=True),
+    "identity.long_mode": Parameter(True, "Whether the real CPU has a 64-bit mode"),
+    "kernel.arguments": Parameter("", "Added to Linux's command line", guest_visible=True),
+}
+RUN = {
+    "microcode": Parameter("staged", "Ours, or gem5's own", choices=("staged", "stock")),
+    "boot.checkpoint": Parameter(True, "False boots Linux on the detailed CPU, which is slow"),
+    "limits.guest_seconds": _count(10, 1, 100_000, "s", "Simulated time that counts as a hang"),
+    "limits.host_seconds": _count(7200, 1, 10_000_000, "s", "Host time that counts as a hang"),
+}
+
+PARAMETERS = _merged(COSTS, STRINGS, TARGETS, CORE, MEMORY, MMU, GUEST, RUN)

@@ -1,0 +1,86 @@
+"""Machine + design + workload + overrides = one validated configuration."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from faultfloor.config import files
+from faultfloor.config.checks import problems
+from faultfloor.config.files import Layer, Setting
+from faultfloor.config.parameters import COSTS, MAX_CORES, PARAMETERS, STRINGS
+from faultfloor.config.workloads import Workload, load_workload
+from faultfloor.errors import BadInputError, unknown
+
+CPUS = ("o3", "timing")
+
+
+@dataclass(frozen=True)
+class Config:
+    machine: Layer
+    design: Layer
+    workload: Workload
+    cpu: str
+    cores: int
+    settings: Mapping[str, Setting]
+
+    def __getitem__(self, key: str) -> Any:
+        return self.settings[key].value
+
+    def with_values(self, values: Mapping[str, object], basis: files.Basis = "assumed") -> "Config":
+        """A copy with other values, given as in a file or as typed."""
+        known = PARAMETERS | self.workload.parameters
+        settings = dict(self.settings)
+        for key, given in values.items():
+            if key not in known:
+                raise BadInputError(unknown("key", key, known))
+            settings[key] = Setting(known[key].check(key, given), basis, "set for this run")
+        changed = replace(self, settings=settings)
+        if found := list(problems(changed.flat())):
+            raise BadInputError("; ".join(found))
+        return changed
+
+    def with_workload(self, name: str) -> "Config":
+        workload = load_workload(name)
+        settings = {key: self.settings[key] for key in PARAMETERS}
+        settings |= {key: Setting(each.default) for key, each in workload.parameters.items()}
+        return replace(self, workload=workload, settings=settings)
+
+    def flat(self) -> dict[str, Any]:
+        """Everything that a run depends on, by dotted key."""
+        names = {"machine": self.machine.name, "design": self.design.name}
+        choices = {"cpu": self.cpu, "cores": self.cores, "workload.name": self.workload.name}
+        return names | choices | {key: each.value for key, each in self.settings.items()}
+
+    def sources(self) -> dict[str, str]:
+        """Where each value comes from. One that is not listed is assumed, with no note."""
+        return {key: f"{s.basis}: {s.note}" for key, s in self.settings.items() if s.note}
+
+    def arguments(self) -> list[str]:
+        """The workload's command line, after the program's name."""
+        return [f"{key.removeprefix('workload.')}={self[key]}" for key in self.workload.parameters]
+
+
+def resolve(
+    workload: str,
+    machine: str = "haswell",
+    design: str = "baseline",
+    *,
+    cpu: str = "o3",
+    cores: int = 1,
+    overrides: Mapping[str, object] | None = None,
+) -> Config:
+    """Later sources win: defaults, the machine, the design, then `overrides`."""
+    if cpu not in CPUS:
+        raise BadInputError(f"unsupported CPU model '{cpu}': use {' or '.join(CPUS)}")
+    if not 1 <= cores <= MAX_CORES:
+        raise BadInputError(f"cores = {cores} is out of range: it takes 1 to {MAX_CORES}")
+    layers = files.load("machine", machine), files.load("design", design)
+    settings = {key: Setting(parameter.default) for key, parameter in PARAMETERS.items()}
+    settings |= layers[0].settings | layers[1].settings
+    config = Config(*layers, load_workload(workload), cpu, cores, settings)
+    config = config.with_workload(workload).with_values(overrides or {})
+
+    ignored = [key for key in (*layers[1].settings, *(overrides or {})) if key in COSTS | STRINGS]
+    if config["microcode"] == "stock" and ignored:
+        raise BadInputError(f"{ignored[0]} has no effect on stock microcode; use another design")
+    return config

@@ -1,0 +1,41 @@
+"""Reads the small text files that users write, however their editor saved them."""
+
+import codecs
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from faultfloor.errors import BadInputError
+
+MAX_FILE_BYTES = 1 << 20
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as stream:
+            data = stream.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise BadInputError(f"{path}: {error.strerror}") from error
+    if len(data) > MAX_FILE_BYTES:
+        raise BadInputError(f"{path} is larger than the limit of 1 MiB")
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        # Keys and numbers are ASCII, so a wrong guess can only garble a comment or a note.
+        text = data.decode("cp1252", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
+    """The file's tables, without its `format`, which defaults to 1."""
+    try:
+        tables = tomllib.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise BadInputError(f"{path} is not valid TOML: {error}") from error
+    version = tables.pop("format", 1)
+    if type(version) is not int or not 1 <= version <= newest_format:
+        raise BadInputError(
+            f"{path} has format = {version!r}; this release reads up to format {newest_format}"
+        )
+    return tables

@@ -1,0 +1,1 @@
+"""The gem5 engine."""

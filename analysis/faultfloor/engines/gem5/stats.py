@@ -1,0 +1,81 @@
+"""Reads gem5's text statistics, and the meter's among them."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from faultfloor.config.parameters import PRICED, STAGES
+from faultfloor.results import Cycles, Events, Faults, Timed
+
+PAGE_FAULT = 14
+
+
+def read_stats(path: Path) -> dict[str, float]:
+    """The first dump, which is the region's."""
+    values = {}
+    with path.open() as lines:
+        for line in lines:
+            if "End Simulation Statistics" in line:
+                break
+            if found := re.match(r"(\S+)\s+(-?[\d.]+(?:e[-+]?\d+)?|nan|-?inf)(?:\s|$)", line):
+                values[found[1]] = float(found[2])
+    return values
+
+
+class Meter:
+    """The meters of all cores, added up. gem5 leaves out what is zero."""
+
+    def __init__(self, stats: dict[str, float]) -> None:
+        self.totals: defaultdict[str, float] = defaultdict(float)
+        for name, value in stats.items():
+            if ".meter." in name:
+                self.totals[name.split(".meter.")[1]] += value
+
+    def _mean(self, total: str, of: str) -> float | None:
+        count = self.totals[f"{of}.count"]
+        return self.totals[total] / count if count else None
+
+    def _timed(self, name: str) -> Timed:
+        return Timed(
+            count=int(self.totals[f"{name}.count"]), cycles=self._mean(f"{name}.cycles", name)
+        )
+
+    def _stages(self, vector: str, path: str) -> dict[str, float]:
+        group = f"{vector}.{path}"
+        means = {name: self._mean(f"{group}.stages::{name}", group) or 0 for name in STAGES[path]}
+        return means if any(means.values()) else {}
+
+    def _events(self, number: int) -> Events:
+        vector = f"vector{number}"
+        return Events(
+            count=self._timed(f"{vector}.entry").count,
+            entry_cycles=self._timed(f"{vector}.entry").cycles,
+            handler_cycles=self._timed(f"{vector}.handler").cycles,
+            return_cycles=self._timed(f"{vector}.return").cycles,
+            handler_instructions=self._mean(f"{vector}.handlerInstructions", f"{vector}.handler"),
+            entry_stages=self._stages(vector, "entry"),
+            return_stages=self._stages(vector, "return"),
+        )
+
+    def figures(self) -> dict[str, Any]:
+        """The fields of a result that the meter gives."""
+        buckets = ("user", "kernel", "idle", "entry", "return")
+        cycles = {name: int(self.totals[f"cycles::{name}"]) for name in buckets}
+        entry, back = f"vector{PAGE_FAULT}.entry", f"vector{PAGE_FAULT}.return"
+        floor = self.totals[f"{entry}.cycles"] + self.totals[f"{back}.cycles"]
+        faults = Faults(
+            **self._events(PAGE_FAULT).model_dump(),
+            floor_share=floor / max(sum(cycles.values()) - cycles["idle"], 1),
+            detection_cycles=self._mean("detectionCycles", entry),
+            retry_cycles=self._mean("retryCycles", back),
+            squashed_uops=self._mean("squashedOps", entry),
+        )
+        vectors = {number: self._events(number) for number in range(256)}
+        return {
+            "cycles": Cycles.model_validate(cycles),
+            "faults": faults,
+            "vectors": {number: events for number, events in vectors.items() if events.count},
+            "other_returns": self._timed("otherReturns"),
+            "priced": {name: self._timed(name) for name in PRICED},
+        }

@@ -1,0 +1,80 @@
+"""Child processes that never outlive the command that started them."""
+
+import os
+import shutil
+import signal
+import subprocess
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+POLL_SECONDS = 0.25
+
+Item = TypeVar("Item")
+Product = TypeVar("Product")
+
+_worker = threading.local()
+
+
+def processors() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def check_cancelled() -> None:
+    """End a worker of `in_parallel` once its batch is given up."""
+    if hasattr(_worker, "cancelled") and _worker.cancelled.is_set():
+        raise KeyboardInterrupt
+
+
+def run_logged(command: Sequence[str], folder: Path, log: Path, poll: Callable[[], None]) -> int:
+    """Run `command` in `folder`, calling `poll` meanwhile. Any exception ends its whole group."""
+    # The kernel then ends the child even if we are killed outright.
+    tied = ["setpriv", "--pdeathsig", "KILL"] if shutil.which("setpriv") else []
+    with log.open("wb") as output:
+        child = subprocess.Popen(
+            [*tied, *command],
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+        try:
+            while True:
+                with suppress(subprocess.TimeoutExpired):
+                    return child.wait(POLL_SECONDS)
+                check_cancelled()
+                poll()
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGKILL)
+            child.wait()
+
+
+def last_lines(log: Path, count: int) -> list[str]:
+    with log.open("rb") as stream:
+        stream.seek(max(0, log.stat().st_size - 16384))
+        lines = stream.read().decode(errors="replace").splitlines()
+    return [line for line in lines if line.strip()][-count:]
+
+
+def in_parallel(work: Callable[[Item], Product], items: Iterable[Item]) -> list[Product]:
+    """Map `work` over `items`, one to a processor. A failure or Ctrl-C stops them all."""
+    cancelled = threading.Event()
+
+    def guarded(item: Item) -> Product:
+        _worker.cancelled = cancelled
+        check_cancelled()
+        return work(item)
+
+    with ThreadPoolExecutor(processors()) as pool:
+        try:
+            futures = [pool.submit(guarded, item) for item in items]
+            for future in as_completed(futures):
+                future.result()
+            return [future.result() for future in futures]
+        finally:
+            cancelled.set()

@@ -1,0 +1,169 @@
+"""The result of one run: `result.json`, its schema, and the folder around it."""
+
+import fcntl
+import itertools
+import json
+import os
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, computed_field
+
+from faultfloor.config.text import read_text
+from faultfloor.errors import BadInputError, invalid
+from faultfloor.paths import GEM5_SCRIPTS, MODELS
+from faultfloor.storage import hash_folders, write_atomically
+
+SCHEMA = 1
+RESULT_FILE = "result.json"
+CONSOLE_FILE = "console.txt"
+ENGINE_FOLDER = "engine"
+
+
+class StaleResultWarning(UserWarning):
+    """A result was made by another version of the model."""
+
+
+def model_version() -> str:
+    """Names the code that decides simulated cycles."""
+    return hash_folders(MODELS, GEM5_SCRIPTS / "faultfloor_gem5")[:16]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(populate_by_name=True, serialize_by_alias=True, frozen=True)
+
+
+class Region(_Record):
+    cycles: int
+    instructions: int
+
+
+class Cycles(_Record):
+    user: int
+    kernel: int
+    idle: int
+    entry: int
+    return_: int = Field(alias="return")
+
+
+class Events(_Record):
+    """The events of one vector. Means are None where there were none."""
+
+    count: int
+    entry_cycles: float | None
+    handler_cycles: float | None
+    return_cycles: float | None
+    handler_instructions: float | None
+    entry_stages: dict[str, float]
+    return_stages: dict[str, float]
+
+
+class Faults(Events):
+    floor_share: float
+    detection_cycles: float | None
+    retry_cycles: float | None
+    squashed_uops: float | None
+
+
+class Timed(_Record):
+    count: int
+    cycles: float | None
+
+
+class Host(_Record):
+    seconds: float
+    cpu_seconds: float
+    peak_rss_bytes: int
+
+
+class Result(_Record):
+    schema_: int = Field(alias="schema")
+    engine: str
+    config: dict[str, Any]
+    sources: dict[str, str]
+    provenance: dict[str, str]
+    caveats: list[str]
+    roi: Region
+    cycles: Cycles
+    faults: Faults
+    vectors: dict[int, Events]
+    other_returns: Timed
+    priced: dict[str, Timed]
+    guest: dict[str, int]
+    host: Host
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def stale(self) -> bool:
+        """Judged anew at each load, whatever the file says."""
+        return self.provenance.get("model") != model_version()
+
+    def to_json(self) -> str:
+        return self.model_dump_json(indent=1, exclude={"stale"} if not self.stale else None)
+
+    def save(self, folder: Path) -> None:
+        write_atomically(folder / RESULT_FILE, self.to_json() + "\n")
+
+
+def nest(flat: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn dotted keys into nested tables."""
+    nested: dict[str, Any] = {}
+    for key, value in flat.items():
+        *parents, name = key.split(".")
+        table = nested
+        for parent in parents:
+            table = table.setdefault(parent, {})
+        table[name] = value
+    return nested
+
+
+def load_result(path: Path | str) -> Result:
+    """Read a result folder, or its `result.json`. Warns if it is stale."""
+    path = Path(path)
+    if path.is_dir():
+        if not (path / RESULT_FILE).exists():
+            raise BadInputError(f"{path} has no {RESULT_FILE}: it holds no finished run")
+        path /= RESULT_FILE
+    try:
+        fields = json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise BadInputError(f"{path} is damaged: {error}") from error
+    schema = fields.get("schema") if isinstance(fields, dict) else None
+    if schema != SCHEMA:
+        raise BadInputError(f"{path} has schema {schema!r}; this release reads schema {SCHEMA}")
+    try:
+        result = Result.model_validate(fields)
+    except ValidationError as error:
+        raise invalid(path, error) from None
+    if result.stale:
+        message = f"{path} is stale: another version of the model made it"
+        warnings.warn(message, StaleResultWarning, stacklevel=2)
+    return result
+
+
+@contextmanager
+def result_folder(folder: Path) -> Iterator[Path]:
+    """Claim `folder` for one run. What an earlier run left moves to `replaced-N` inside it."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        handle = os.open(folder, os.O_RDONLY)
+    except OSError as error:
+        raise BadInputError(f"cannot write results to {folder}: {error.strerror}") from error
+    try:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise BadInputError(f"another run is writing to {folder}") from None
+        ours = (folder / name for name in (RESULT_FILE, CONSOLE_FILE, ENGINE_FOLDER))
+        if earlier := [path for path in ours if path.exists()]:
+            names = (folder / f"replaced-{number}" for number in itertools.count(1))
+            aside = next(name for name in names if not name.exists())
+            aside.mkdir()
+            for path in earlier:
+                path.rename(aside / path.name)
+        yield folder.resolve()
+    finally:
+        os.close(handle)

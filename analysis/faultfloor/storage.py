@@ -1,0 +1,42 @@
+"""Hashes of inputs, and files that appear whole or not at all."""
+
+import functools
+import hashlib
+import json
+import uuid
+from pathlib import Path
+
+
+def write_atomically(path: Path, text: str) -> None:
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    try:
+        partial.write_text(text, encoding="utf-8")
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def hash_value(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def hash_file(path: Path) -> str:
+    status = path.stat()
+    return _hash_file(path, (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+@functools.cache
+def _hash_file(path: Path, _version: tuple[int, ...]) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def hash_folders(*folders: Path) -> str:
+    """Hash the names and contents of all source files, wherever the folders are."""
+    files = [
+        (index, str(path.relative_to(folder)), hash_file(path))
+        for index, folder in enumerate(folders)
+        for path in sorted(folder.rglob("*"))
+        if path.is_file() and path.suffix != ".pyc" and not path.name.startswith(".")
+    ]
+    return hash_value(files)

@@ -1,0 +1,60 @@
+"""An x86 board that boots our guest from memory, with no disk."""
+
+import struct
+from pathlib import Path
+from typing import Any
+
+import m5
+from gem5.components.boards.x86_board import X86Board
+from gem5.components.cachehierarchies.classic.no_cache import NoCache
+
+from .caches import FaultFloorCacheHierarchy, build_memory
+from .setup import Setup
+from .version import BOOT_PARAMETERS, use_full_system
+
+# From Linux's x86 boot protocol: type_of_loader, loadflags, setup_move_size, code32_start,
+# ramdisk_image and ramdisk_size.
+LOADER_FIELDS = struct.Struct("<BBHIII")
+LOADER_FIELDS_OFFSET = 0x210
+UNNAMED_LOADER = 0xFF
+
+# Left alone, Linux spins for minutes of host time measuring timers that are exact here.
+NO_CALIBRATION = "tsc=reliable no_timer_check noapictimer cpu_init_udelay=0"
+TIMER_HZ = 100
+
+
+def _command_line(setup: Setup) -> str:
+    khz = round(1e9 / setup.cycle_ticks)
+    return (
+        f"console=ttyS0 earlyprintk=ttyS0 quiet idle=halt nokaslr norandmaps {NO_CALIBRATION} "
+        f"tsc_early_khz={khz} lpj={khz * 1000 // TIMER_HZ} {setup['kernel.arguments']}"
+    )
+
+
+def set_guest(board: Any, setup: Setup) -> None:
+    """Make `board` run the setup's workload, from its checkpoint if it has one."""
+    use_full_system(board, setup.checkpoint)
+    size = setup.initramfs.stat().st_size
+    address = (board.get_memory().get_size() - size) & -0x100000
+    fields = Path(m5.options.outdir) / "boot-parameters.bin"
+    fields.write_bytes(LOADER_FIELDS.pack(UNNAMED_LOADER, 0, 0, 0, address, size))
+
+    board.workload.object_file = str(setup.kernel)
+    board.workload.command_line = _command_line(setup)
+    board.workload.extras = [str(setup.initramfs), str(fields)]
+    board.workload.extras_addrs = [address, BOOT_PARAMETERS + LOADER_FIELDS_OFFSET]
+    board.readfile = str(setup.job or "")
+    board.exit_on_work_items = True
+
+
+def build_board(setup: Setup, processor: Any) -> Any:
+    """The whole machine that `setup` describes, around `processor`."""
+    timed = processor.get_cores()[0].get_simobject().memory_mode() == "timing"
+    board = X86Board(
+        clk_freq=setup.clock,
+        processor=processor,
+        memory=build_memory(setup),
+        cache_hierarchy=FaultFloorCacheHierarchy(setup) if timed else NoCache(),
+    )
+    set_guest(board, setup)
+    return board

@@ -1,0 +1,106 @@
+"""The machine's caches and memory, from the latencies that a load sees."""
+
+from typing import Any
+
+from gem5.components.cachehierarchies.classic.abstract_classic_cache_hierarchy import (
+    AbstractClassicCacheHierarchy,
+)
+from gem5.components.memory.simple import SingleChannelSimpleMemory
+from m5.objects import BadAddr, Cache, CoherentXBar, SnoopFilter, StridePrefetcher
+
+from .setup import Setup
+from .version import L1_OVERHEAD, MEMORY_OVERHEAD, NEXT_LEVEL_OVERHEAD
+
+
+def _crossbar(**options: bool) -> Any:
+    """As fast as gem5 allows: a level's whole latency is set in the level itself."""
+    return CoherentXBar(
+        width=64,
+        frontend_latency=0,
+        forward_latency=0,
+        response_latency=0,
+        snoop_response_latency=1,
+        # The capacity is only a sanity check, which a large L3 would trip.
+        snoop_filter=SnoopFilter(lookup_latency=0, max_capacity="4GiB"),
+        **options,
+    )
+
+
+def _cache(setup: Setup, name: str, hit_cycles: int) -> Any:
+    return Cache(
+        size=f"{setup[f'cache.{name}.size_kib']}KiB",
+        assoc=setup[f"cache.{name}.ways"],
+        mshrs=setup[f"cache.{name}.mshrs"],
+        write_buffers=setup[f"cache.{name}.mshrs"],
+        tgts_per_mshr=32,
+        tag_latency=hit_cycles,
+        data_latency=hit_cycles,
+        response_latency=0,
+    )
+
+
+def _next_level(setup: Setup, name: str, above: str) -> Any:
+    added = setup[f"cache.{name}.latency"] - setup[f"cache.{above}.latency"]
+    return _cache(setup, name, added - NEXT_LEVEL_OVERHEAD)
+
+
+class FaultFloorCacheHierarchy(AbstractClassicCacheHierarchy):
+    """Private L1 and L2 caches, and a shared L3 if the machine has one."""
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__()
+        self._setup = setup
+        self.membus = _crossbar(point_of_coherency=True, point_of_unification=True)
+        self.membus.badaddr_responder = BadAddr()
+        self.membus.default = self.membus.badaddr_responder.pio
+
+    def get_mem_side_port(self) -> Any:
+        return self.membus.mem_side_ports
+
+    def get_cpu_side_port(self) -> Any:
+        return self.membus.cpu_side_ports
+
+    def incorporate_cache(self, board: Any) -> None:
+        setup = self._setup
+        board.connect_system_port(self.membus.cpu_side_ports)
+        for _, port in board.get_mem_ports():
+            self.membus.mem_side_ports = port
+
+        shared = self.membus
+        if setup["cache.l3.size_kib"]:
+            self.l3 = _next_level(setup, "l3", "l2")
+            self.l3bus = shared = _crossbar()
+            self.l3.cpu_side = self.l3bus.mem_side_ports
+            self.l3.mem_side = self.membus.cpu_side_ports
+
+        cores = board.get_processor().get_cores()
+        # O3 stalls fetch for every access, so the front end's depth stands for this latency.
+        self.l1i = [_cache(setup, "l1i", 1) for _ in cores]
+        self.l1d = [_cache(setup, "l1d", setup["cache.l1d.latency"] - L1_OVERHEAD) for _ in cores]
+        self.l2 = [_next_level(setup, "l2", "l1d") for _ in cores]
+        self.l2bus = [_crossbar(point_of_unification=True) for _ in cores]
+        for core, l1i, l1d, l2, bus in zip(
+            cores, self.l1i, self.l1d, self.l2, self.l2bus, strict=True
+        ):
+            l1i.is_read_only = True
+            if degree := setup["cache.l2.prefetch_degree"]:
+                l2.prefetcher = StridePrefetcher(degree=degree)
+            core.connect_icache(l1i.cpu_side)
+            core.connect_dcache(l1d.cpu_side)
+            core.connect_walker_ports(bus.cpu_side_ports, bus.cpu_side_ports)
+            core.connect_interrupt(self.membus.mem_side_ports, self.membus.cpu_side_ports)
+            l1i.mem_side = bus.cpu_side_ports
+            l1d.mem_side = bus.cpu_side_ports
+            l2.cpu_side = bus.mem_side_ports
+            l2.mem_side = shared.cpu_side_ports
+
+
+def build_memory(setup: Setup) -> Any:
+    last = "l3" if setup["cache.l3.size_kib"] else "l2"
+    cycles = setup["memory.latency"] - setup[f"cache.{last}.latency"] - MEMORY_OVERHEAD
+    return SingleChannelSimpleMemory(
+        latency=f"{cycles * setup.cycle_ticks}ps",
+        latency_var="0ps",
+        bandwidth=f"{setup['memory.bandwidth_mib']}MiB/s",
+        size=setup.memory_size,
+    )

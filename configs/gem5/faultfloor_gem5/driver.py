@@ -1,0 +1,70 @@
+"""The simulation loop. It reports through `progress.json` and, at the end, `outcome.json`."""
+
+import json
+import re
+import time
+from pathlib import Path
+from typing import Any
+
+import m5
+
+from .setup import Setup
+from .version import instantiate
+
+TICKS_PER_SECOND = 10**12
+FIRST_SLICE_TICKS = 10**7
+SLICE_HOST_SECONDS = 0.5
+
+
+def _write(name: str, fields: dict[str, Any]) -> None:
+    partial = Path(m5.options.outdir) / f".{name}"
+    partial.write_text(json.dumps(fields))
+    partial.replace(partial.with_name(name))
+
+
+def _peak_rss_bytes() -> int:
+    status = Path("/proc/self/status").read_text()
+    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024
+
+
+def _clocks() -> dict[str, float]:
+    return {"ticks": m5.curTick(), "seconds": time.monotonic(), "cpu_seconds": time.process_time()}
+
+
+def drive(board: Any, setup: Setup, wants_checkpoint: bool) -> None:
+    instantiate(board)
+    deadline = m5.curTick() + setup["limits.guest_seconds"] * TICKS_PER_SECOND
+    slice_ticks = FIRST_SLICE_TICKS
+    start: dict[str, float] | None = None
+    regions: list[dict[str, float]] = []
+
+    while True:
+        # Where a slice ends has no effect on the simulation.
+        before = time.monotonic()
+        event = m5.simulate(slice_ticks)
+        cause = event.getCause()
+        if cause == "workbegin":
+            m5.stats.reset()
+            start = _clocks()
+        elif cause == "workend" and start:
+            regions.append({name: value - start[name] for name, value in _clocks().items()})
+            m5.stats.dump()
+            start = None
+        elif cause == "checkpoint":
+            if wants_checkpoint:
+                m5.checkpoint(str(Path(m5.options.outdir) / "checkpoint"))
+                break
+        elif cause != "simulate() limit reached":
+            break
+        elif m5.curTick() > deadline:
+            cause = "deadline"
+            break
+        else:
+            quick = time.monotonic() - before < SLICE_HOST_SECONDS
+            slice_ticks = slice_ticks * 2 if quick else max(slice_ticks // 2, FIRST_SLICE_TICKS)
+            slice_ticks = min(slice_ticks, 100 * FIRST_SLICE_TICKS)
+            instructions = board.get_processor().get_total_instructions()
+            _write("progress.json", {"instructions": instructions, "in_region": bool(start)})
+
+    outcome = {"cause": cause, "code": event.getCode(), "cycle_ticks": setup.cycle_ticks}
+    _write("outcome.json", outcome | {"regions": regions, "peak_rss_bytes": _peak_rss_bytes()})

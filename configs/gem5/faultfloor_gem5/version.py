@@ -1,0 +1,49 @@
+"""What we rely on in gem5 25.1 that is no interface of it.
+
+The counterpart on the C++ side is src-models/gem5/version.hh.
+"""
+
+import importlib.util
+import sys
+from pathlib import Path
+from typing import Any
+
+# Cycles that O3 takes to start a micro-op at the head of the ROB and to retire it.
+STALL_OVERHEAD = 4
+
+# Cycles of a load's latency that gem5 spends outside the level that serves it: in the pipeline
+# for L1, and for the others in the crossbar and the miss handling that lead there.
+L1_OVERHEAD = 2
+NEXT_LEVEL_OVERHEAD = 4
+MEMORY_OVERHEAD = 4
+
+# gem5 leaves Linux's boot parameters here, and fills in no initramfs.
+BOOT_PARAMETERS = 0x90200
+
+
+def load_extension(path: Path) -> None:
+    """Load the extension, and put its parameter structs where gem5 looks for them."""
+    if "_faultfloor" in sys.modules:
+        return
+    spec = importlib.util.spec_from_file_location("_faultfloor", path)
+    if spec is None or not path.is_file():
+        raise FileNotFoundError(f"faultfloor: no extension at {path}. Run `prepare` again.")
+    module = sys.modules["_faultfloor"] = importlib.util.module_from_spec(spec)
+    for name in dir(module):
+        if name.endswith("Params"):
+            sys.modules[f"_m5.param_{name.removesuffix('Params')}"] = module
+
+
+def use_full_system(board: Any, checkpoint: Path | None) -> None:
+    """Do what `set_kernel_disk_workload` does first, without its need for a disk."""
+    board.set_is_workload_set(True)
+    board._set_fullsystem(True)
+    board._checkpoint = checkpoint
+
+
+def instantiate(board: Any) -> None:
+    import m5
+
+    board._pre_instantiate()
+    m5.instantiate(str(board._checkpoint) if board._checkpoint else None)
+    board._post_instantiate()

@@ -1,0 +1,16 @@
+"""Runs inside gem5: `simulate.py SETUP.json checkpoint|measure`.
+
+`checkpoint` runs on the fast CPU to the guest's next checkpoint request and saves it.
+`measure` runs on the detailed CPU to the workload's end, with statistics for its region.
+"""
+
+import sys
+from pathlib import Path
+
+from faultfloor_gem5 import FaultFloorProcessor, Setup, build_board
+from faultfloor_gem5.driver import drive
+
+setup = Setup.load(Path(sys.argv[1]))
+wants_checkpoint = sys.argv[2] == "checkpoint"
+processor = FaultFloorProcessor(setup, cpu="boot" if wants_checkpoint else None)
+drive(build_board(setup, processor), setup, wants_checkpoint)

@@ -1,0 +1,105 @@
+#ifndef FAULTFLOOR_COST_STAGES_HH
+#define FAULTFLOOR_COST_STAGES_HH
+
+#include <array>
+#include <string>
+
+#include "cost/settings.hh"
+
+namespace faultfloor
+{
+
+namespace entry_stage
+{
+enum Index
+{
+    Flush,
+    Assist,
+    Gate,
+    Segment,
+    Stack,
+    Frame,
+    Mode,
+    Redirect,
+    Count
+};
+inline constexpr std::array<const char *, Count> names = {"flush", "assist", "gate", "segment",
+                                                          "stack", "frame",  "mode", "redirect"};
+} // namespace entry_stage
+
+namespace return_stage
+{
+enum Index
+{
+    Frame,
+    Segment,
+    Mode,
+    Serialize,
+    Redirect,
+    Count
+};
+inline constexpr std::array<const char *, Count> names = {"frame", "segment", "mode", "serialize",
+                                                          "redirect"};
+} // namespace return_stage
+
+/** Instructions that have one cost each. */
+namespace priced
+{
+enum Index
+{
+    Syscall,
+    Sysret,
+    Swapgs,
+    Cr3Write,
+    Invlpg,
+    Verw,
+    Count
+};
+inline constexpr std::array<const char *, Count> names = {"syscall",   "sysret", "swapgs",
+                                                          "cr3_write", "invlpg", "verw"};
+} // namespace priced
+
+/** The distinctions by which a stage can be priced. */
+struct CrossingKind
+{
+    bool interrupt = false;
+    bool samePrivilege = false;
+};
+
+/** What one stage, or one priced instruction, adds to its real work. */
+class Cost
+{
+  public:
+    Cost(const Settings &settings, const std::string &key)
+        : uops(settings[key + ".uops"]), serialize(settings[key + ".serialize"])
+    {
+        const uint64_t usual = settings[key + ".cycles"];
+        const auto same = settings.find(key + ".same_privilege_cycles");
+        const auto interrupt = settings.find(key + ".interrupt_cycles");
+        const auto both = settings.find(key + ".interrupt_same_privilege_cycles");
+        table = {usual, same.value_or(usual), interrupt.value_or(usual),
+                 both.value_or(interrupt.value_or(same.value_or(usual)))};
+    }
+
+    uint64_t
+    cycles(CrossingKind kind) const
+    {
+        return table[2 * kind.interrupt + kind.samePrivilege];
+    }
+
+    bool
+    addsCycles() const
+    {
+        return table != decltype(table){};
+    }
+
+    const unsigned uops;
+    const bool serialize;
+
+  private:
+    std::array<uint64_t, 4> table;
+};
+
+} // namespace faultfloor
+
+#endif

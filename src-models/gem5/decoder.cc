@@ -1,0 +1,106 @@
+#include "gem5/decoder.hh"
+
+#include <map>
+
+#include "gem5/microcode/programs.hh"
+#include "gem5/version.hh"
+
+namespace gem5::faultfloor
+{
+
+namespace
+{
+
+struct Replacement
+{
+    const char *name;
+    void (*emit)(Program &);
+    /** Settings that must all be on. */
+    std::vector<const char *> conditions;
+};
+
+/** CPUID and CR4 describe the machine, so they are ours even under stock microcode. */
+const std::map<Opcode, Replacement> replacements = {
+    {Opcode::SoftwareInterrupt, {"int", programs::softwareInterrupt, {"staged"}}},
+    {Opcode::Iret, {"iret", programs::iret, {"staged"}}},
+    {Opcode::Syscall, {"syscall", programs::syscall, {"staged"}}},
+    {Opcode::Sysret, {"sysret", programs::sysret, {"staged"}}},
+    {Opcode::Swapgs, {"swapgs", programs::swapgs, {"staged"}}},
+    {Opcode::Cr3Write, {"cr3_write", programs::cr3Write, {"staged"}}},
+    {Opcode::Invlpg, {"invlpg", programs::invlpg, {"staged"}}},
+    {Opcode::Verw, {"verw", programs::verw, {"staged"}}},
+    {Opcode::RepeatedStos, {"rep_stos", programs::repeatedStos, {"staged", "strings.fast"}}},
+    {Opcode::RepeatedMovs, {"rep_movs", programs::repeatedMovs, {"staged", "strings.fast"}}},
+    {Opcode::NonTemporalStore,
+     {"movnt", programs::nonTemporalStore, {"staged", "strings.non_temporal"}}},
+    {Opcode::Cr4Write, {"cr4_write", programs::cr4Write, {}}},
+    {Opcode::Cpuid, {"cpuid", programs::cpuid, {}}},
+};
+
+} // namespace
+
+Decoder::Decoder(const Params &params)
+    : X86ISA::Decoder(params), settings(params.settings), staged(settings["staged"])
+{
+    entryWithErrorCode = addEntryRoutine(true);
+    entryWithoutErrorCode = addEntryRoutine(false);
+}
+
+StaticInstPtr
+Decoder::addEntryRoutine(bool has_error_code)
+{
+    X86ISA::ExtMachInst none;
+    none.reset();
+    Program program("entry", none, settings);
+    programs::event(program, has_error_code);
+    const std::vector<StaticInstPtr> ops = program.finish();
+
+    // The first micro-op stands at gem5's own entry label and jumps to the rest.
+    const size_t start = stock::firstFreeRomAddress + rom.size();
+    fatal_if(start + ops.size() >= MicroPCRomBit, "The entry stages overflow the microcode ROM");
+    static_cast<Microop &>(*ops.front()).jumpTo(romMicroPC(start));
+    rom.insert(rom.end(), ops.begin() + 1, ops.end());
+    return ops.front();
+}
+
+StaticInstPtr
+Decoder::fetchRomMicroop(MicroPC address, StaticInstPtr macroop)
+{
+    if (staged && address == stock::entryWithErrorCode)
+        return entryWithErrorCode;
+    if (staged && address == stock::entryWithoutErrorCode)
+        return entryWithoutErrorCode;
+    if (const size_t index = normalMicroPC(address) - stock::firstFreeRomAddress;
+        index < rom.size())
+        return rom[index];
+    return X86ISA::Decoder::fetchRomMicroop(address, macroop);
+}
+
+StaticInstPtr
+Decoder::substitute(Opcode opcode, const StaticInstPtr &original) const
+{
+    const Replacement &replacement = replacements.at(opcode);
+    for (const char *condition : replacement.conditions)
+        if (!settings[condition])
+            return original;
+    Program program(replacement.name, encoding(*original), settings);
+    replacement.emit(program);
+    const StaticInstPtr instruction = program.finishInstruction();
+    instruction->size(original->size());
+    return instruction;
+}
+
+StaticInstPtr
+Decoder::decode(PCStateBase &next_pc)
+{
+    StaticInstPtr original = X86ISA::Decoder::decode(next_pc);
+    const Opcode opcode = original ? identify(encoding(*original)) : Opcode::Other;
+    if (opcode == Opcode::Other)
+        return original;
+    StaticInstPtr &known = substitutes[original.get()];
+    if (!known)
+        known = substitute(opcode, original);
+    return known;
+}
+
+} // namespace gem5::faultfloor

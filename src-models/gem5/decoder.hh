@@ -1,0 +1,39 @@
+#ifndef FAULTFLOOR_GEM5_DECODER_HH
+#define FAULTFLOOR_GEM5_DECODER_HH
+
+#include <unordered_map>
+
+#include "arch/x86/decoder.hh"
+#include "gem5/opcodes.hh"
+
+namespace gem5::faultfloor
+{
+
+/** Decodes as gem5 does, then substitutes our programs for some of its microcode. */
+class Decoder : public X86ISA::Decoder
+{
+  public:
+    using Params = Configured<X86DecoderParams>;
+
+    explicit Decoder(const Params &params);
+
+    StaticInstPtr decode(PCStateBase &next_pc) override;
+    StaticInstPtr fetchRomMicroop(MicroPC address, StaticInstPtr macroop) override;
+
+  private:
+    /** Adds an entry routine to our part of the ROM, and returns its first micro-op. */
+    StaticInstPtr addEntryRoutine(bool has_error_code);
+    /** Our instruction for `original`, or `original` where the settings keep it. */
+    StaticInstPtr substitute(Opcode opcode, const StaticInstPtr &original) const;
+
+    const Settings settings;
+    const bool staged;
+    std::vector<StaticInstPtr> rom;
+    StaticInstPtr entryWithErrorCode, entryWithoutErrorCode;
+    /** gem5 keeps decoded instructions for good, so their addresses serve as keys. */
+    std::unordered_map<const StaticInst *, StaticInstPtr> substitutes;
+};
+
+} // namespace gem5::faultfloor
+
+#endif

@@ -1,0 +1,78 @@
+#include "gem5/isa.hh"
+
+#include "cpu/thread_context.hh"
+#include "gem5/memory/mmu.hh"
+#include "sim/serialize.hh"
+
+namespace gem5::faultfloor
+{
+
+using namespace X86ISA;
+
+Isa::Isa(const Params &params, const Settings &settings)
+    : ISA(params), cr4Bits(mask(11) | (settings["mmu.pcid"] ? cr4Pcid : 0) |
+                           (settings["identity.smep"] ? cr4Smep : 0)),
+      leaves(settings.under("cpuid.")), msrs(settings.under("msr."))
+{}
+
+Isa::Leaf
+Isa::cpuidLeaf(uint32_t leaf, uint32_t subleaf) const
+{
+    Leaf result{};
+    for (size_t reg = 0; reg < result.size(); reg++)
+        for (const std::string &key :
+             {csprintf("%x.%d", leaf, reg), csprintf("%x.%x.%d", leaf, subleaf, reg)})
+            if (const auto found = leaves.find(key); found != leaves.end())
+                result[reg] = found->second;
+    // Each core reports its own APIC ID.
+    if (leaf == 1)
+        replaceBits(result[1], 31, 24, tc->contextId());
+    return result;
+}
+
+RegVal *
+Isa::findMsr(uint32_t number)
+{
+    const auto found = msrs.find(csprintf("%x", number));
+    return found == msrs.end() ? nullptr : &found->second;
+}
+
+void
+Isa::setMiscReg(RegIndex index, RegVal value)
+{
+    if (index == misc_reg::Cr3) {
+        ISA::setMiscReg(index, value & ~cr3KeepEntries);
+        static_cast<Mmu *>(tc->getMMUPtr())->switchAddressSpace(*tc, value & cr3KeepEntries);
+        return;
+    }
+    if (index == misc_reg::Cr4 && ((readMiscRegNoEffect(index) ^ value) & (cr4Pcid | cr4Smep)))
+        tc->getMMUPtr()->flushAll();
+    ISA::setMiscReg(index, value);
+}
+
+void
+Isa::copyRegsFrom(ThreadContext *source)
+{
+    ISA::copyRegsFrom(source);
+    if (const auto *other = dynamic_cast<const Isa *>(source->getIsaPtr()))
+        msrs = other->msrs;
+}
+
+void
+Isa::serialize(CheckpointOut &cp) const
+{
+    ISA::serialize(cp);
+    for (const auto &[number, value] : msrs)
+        paramOut(cp, "msr_" + number, value);
+}
+
+void
+Isa::unserialize(CheckpointIn &cp)
+{
+    ISA::unserialize(cp);
+    // A checkpoint from a stock CPU has none of these, and its guest never used them.
+    for (auto &[number, value] : msrs)
+        optParamIn(cp, "msr_" + number, value, false);
+}
+
+} // namespace gem5::faultfloor

@@ -1,0 +1,255 @@
+#include "gem5/memory/data_port.hh"
+
+#include "gem5/memory/requests.hh"
+
+namespace gem5::faultfloor
+{
+
+namespace
+{
+
+/** How long a partly written line waits for more. Real cores also evict these in time. */
+const Cycles combiningWindow(32);
+
+Addr
+lineOf(PacketPtr packet)
+{
+    return packet->getBlockAddr(lineBytes);
+}
+
+} // namespace
+
+DataPort::DataPort(const Params &params, const Settings &settings)
+    : ClockedObject(params), cpuSide(*this, "cpu_side"), walkerSide(*this, "walker_side"),
+      memSide(*this), fillBuffers(settings["cache.l1d.mshrs"]),
+      lineCycles(settings["strings.line_cycles"]), requestor(params.system->getRequestorId(this)),
+      closeIdleLine([this] { closeLine(); }, name()),
+      ADD_STAT(wholeLines, statistics::units::Count::get(),
+               "Weakly ordered writes of a whole line"),
+      ADD_STAT(partialLines, statistics::units::Count::get(), "Those of a part of a line"),
+      ADD_STAT(nonTemporalLines, statistics::units::Count::get(), "Those that were non-temporal")
+{}
+
+Port &
+DataPort::getPort(const std::string &name, PortID index)
+{
+    if (name == "cpu_side")
+        return cpuSide;
+    if (name == "walker_side")
+        return walkerSide;
+    return name == "mem_side" ? memSide : ClockedObject::getPort(name, index);
+}
+
+DrainState
+DataPort::drain()
+{
+    return open || !unanswered.empty() ? DrainState::Draining : DrainState::Drained;
+}
+
+bool
+DataPort::send(PacketPtr packet)
+{
+    cacheBlocked = cacheBlocked || !memSide.sendTimingReq(packet);
+    return !cacheBlocked;
+}
+
+bool
+DataPort::accept(PacketPtr packet)
+{
+    Request &request = *packet->req;
+    const Request::Flags flags = request.getFlags();
+    if (flags.isSet(requests::weaklyOrdered) && !request.isUncacheable())
+        return post(packet);
+
+    const bool orders = !request.isPTWalk() && (!packet->isRead() || request.isLockedRMW());
+    if (open && (orders || open->address == lineOf(packet)))
+        closeLine();
+    // The cache keeps accesses to one line in order, so a load waits only until all are sent.
+    if (orders ? unfinishedWrites > 0 : !queued.empty())
+        return false;
+    return send(packet);
+}
+
+bool
+DataPort::post(PacketPtr packet)
+{
+    const bool non_temporal = packet->req->getFlags().isSet(requests::nonTemporal);
+    if (open && (open->address != lineOf(packet) || open->nonTemporal != non_temporal))
+        closeLine();
+    if (!open && unanswered.size() >= fillBuffers)
+        return false;
+    if (!open)
+        open = OpenLine{lineOf(packet), non_temporal};
+
+    const unsigned offset = packet->getOffset(lineBytes);
+    packet->writeData(&open->data[offset]);
+    for (unsigned i = 0; i < packet->getSize(); i++)
+        open->written.set(offset + i);
+    if (open->written.all() || !non_temporal)
+        closeLine();
+    else
+        reschedule(closeIdleLine, clockEdge(combiningWindow), true);
+
+    packet->makeResponse();
+    cpuSide.schedTimingResp(packet, clockEdge(non_temporal ? Cycles(1) : lineCycles));
+    return true;
+}
+
+void
+DataPort::closeLine()
+{
+    if (closeIdleLine.scheduled())
+        deschedule(closeIdleLine);
+    ++(open->written.all() ? wholeLines : partialLines);
+    nonTemporalLines += open->nonTemporal;
+
+    // The cache does not fetch a line that one write covers.
+    for (unsigned start = 0, end; start < lineBytes; start = end + 1) {
+        for (end = start; end < lineBytes && open->written[end];)
+            end++;
+        if (end == start)
+            continue;
+        const Request::FlagsType flags = open->nonTemporal ? requests::nonTemporal : 0;
+        const PacketPtr write = Packet::createWrite(
+            std::make_shared<Request>(open->address + start, end - start, flags, requestor));
+        write->allocate();
+        write->setData(&open->data[start]);
+        queued.push_back(write);
+        unanswered[open->address]++;
+        unfinishedWrites++;
+    }
+    open.reset();
+    sendQueued();
+}
+
+void
+DataPort::sendQueued()
+{
+    while (!queued.empty() && send(queued.front()))
+        queued.pop_front();
+}
+
+void
+DataPort::completed(PacketPtr packet)
+{
+    const Addr line = lineOf(packet);
+    unfinishedWrites -= packet->isWrite();
+    // An uncacheable write would leave other cores' copies stale. A cached write and a flush
+    // are coherent, and borrow one way of one set for a moment.
+    if (packet->req->getFlags().isSet(requests::nonTemporal)) {
+        const auto flush = Request::CLEAN | Request::INVALIDATE | Request::DST_POC;
+        queued.push_back(
+            Packet::createWrite(std::make_shared<Request>(line, lineBytes, flush, requestor)));
+    } else if (--unanswered[line] == 0) {
+        unanswered.erase(line);
+    }
+    delete packet;
+    wake();
+    if (drainState() == DrainState::Draining && drain() == DrainState::Drained)
+        signalDrainDone();
+}
+
+void
+DataPort::wake()
+{
+    sendQueued();
+    for (Upstream *port : {&walkerSide, &cpuSide})
+        if (!cacheBlocked)
+            port->retryIfRefused();
+}
+
+bool
+DataPort::Upstream::recvTimingReq(PacketPtr packet)
+{
+    const bool accepted = owner.accept(packet);
+    refusedRequest |= !accepted;
+    return accepted;
+}
+
+void
+DataPort::Upstream::retryIfRefused()
+{
+    if (std::exchange(refusedRequest, false))
+        sendRetryReq();
+}
+
+bool
+DataPort::Upstream::forwardResponse(PacketPtr packet)
+{
+    cacheAwaitsRetry = !sendTimingResp(packet);
+    return !cacheAwaitsRetry;
+}
+
+void
+DataPort::Upstream::recvRespRetry()
+{
+    if (std::exchange(cacheAwaitsRetry, false))
+        owner.memSide.sendRetryResp();
+    else
+        acknowledgements.retry();
+}
+
+Tick
+DataPort::Upstream::recvAtomic(PacketPtr packet)
+{
+    return owner.memSide.sendAtomic(packet);
+}
+
+void
+DataPort::Upstream::recvFunctional(PacketPtr packet)
+{
+    if (owner.open && owner.open->address == lineOf(packet))
+        owner.closeLine();
+    for (auto write = owner.queued.rbegin(); write != owner.queued.rend(); ++write)
+        if (packet->trySatisfyFunctional(*write))
+            return packet->makeResponse();
+    owner.memSide.sendFunctional(packet);
+}
+
+AddrRangeList
+DataPort::Upstream::getAddrRanges() const
+{
+    return owner.memSide.getAddrRanges();
+}
+
+bool
+DataPort::Downstream::isSnooping() const
+{
+    return owner.cpuSide.isSnooping();
+}
+
+bool
+DataPort::Downstream::recvTimingResp(PacketPtr packet)
+{
+    if (packet->requestorId() != owner.requestor)
+        return (packet->req->isPTWalk() ? owner.walkerSide : owner.cpuSide).forwardResponse(packet);
+    owner.completed(packet);
+    return true;
+}
+
+void
+DataPort::Downstream::recvReqRetry()
+{
+    owner.cacheBlocked = false;
+    owner.wake();
+}
+
+void
+DataPort::Downstream::recvTimingSnoopReq(PacketPtr packet)
+{
+    owner.cpuSide.sendTimingSnoopReq(packet);
+}
+
+Tick
+DataPort::Downstream::recvAtomicSnoop(PacketPtr packet)
+{
+    return owner.cpuSide.sendAtomicSnoop(packet);
+}
+
+void
+DataPort::Downstream::recvFunctionalSnoop(PacketPtr packet)
+{
+    owner.cpuSide.sendFunctionalSnoop(packet);
+}
+
+} // namespace gem5::faultfloor

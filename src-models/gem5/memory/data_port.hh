@@ -1,0 +1,126 @@
+#ifndef FAULTFLOOR_GEM5_MEMORY_DATA_PORT_HH
+#define FAULTFLOOR_GEM5_MEMORY_DATA_PORT_HH
+
+#include <array>
+#include <bitset>
+#include <list>
+#include <map>
+#include <optional>
+
+#include "gem5/memory/address.hh"
+#include "gem5/params.hh"
+#include "mem/qport.hh"
+#include "params/ClockedObject.hh"
+#include "sim/clocked_object.hh"
+#include "sim/system.hh"
+
+namespace gem5::faultfloor
+{
+
+/**
+ * The way into a core's L1 data cache, with no latency of its own.
+ *
+ * It lets the page walker share that cache, as on Intel cores. It also holds the fill buffers
+ * of weakly ordered stores: O3 sends one store at a time, so these are acknowledged here and
+ * finish side by side, and the next ordinary store waits for them all.
+ */
+class DataPort : public ClockedObject
+{
+  public:
+    struct Params : Configured<ClockedObjectParams>
+    {
+        System *system;
+    };
+
+    explicit DataPort(const Params &params) : DataPort(params, Settings(params.settings))
+    {}
+
+    Port &getPort(const std::string &name, PortID index) override;
+    DrainState drain() override;
+
+  private:
+    /** Towards the core or the walker. */
+    class Upstream : public QueuedResponsePort
+    {
+      public:
+        Upstream(DataPort &owner, const std::string &name)
+            : QueuedResponsePort(owner.name() + "." + name, acknowledgements), owner(owner),
+              acknowledgements(owner, *this)
+        {}
+
+        bool forwardResponse(PacketPtr packet);
+        void retryIfRefused();
+
+      private:
+        bool recvTimingReq(PacketPtr packet) override;
+        void recvRespRetry() override;
+        Tick recvAtomic(PacketPtr packet) override;
+        void recvFunctional(PacketPtr packet) override;
+        AddrRangeList getAddrRanges() const override;
+
+        DataPort &owner;
+        RespPacketQueue acknowledgements;
+        bool refusedRequest = false;
+        bool cacheAwaitsRetry = false;
+    };
+
+    /** Towards the cache. */
+    class Downstream : public RequestPort
+    {
+      public:
+        explicit Downstream(DataPort &owner) : RequestPort(owner.name() + ".mem_side"), owner(owner)
+        {}
+
+      private:
+        bool isSnooping() const override;
+        bool recvTimingResp(PacketPtr packet) override;
+        void recvReqRetry() override;
+        void recvTimingSnoopReq(PacketPtr packet) override;
+        Tick recvAtomicSnoop(PacketPtr packet) override;
+        void recvFunctionalSnoop(PacketPtr packet) override;
+
+        DataPort &owner;
+    };
+
+    /** A line that is still collecting stores. */
+    struct OpenLine
+    {
+        Addr address;
+        bool nonTemporal;
+        std::array<uint8_t, lineBytes> data = {};
+        std::bitset<lineBytes> written = {};
+    };
+
+    DataPort(const Params &params, const Settings &settings);
+
+    bool accept(PacketPtr packet);
+    bool post(PacketPtr packet);
+    bool send(PacketPtr packet);
+    /** Turns the open line into writes. */
+    void closeLine();
+    void sendQueued();
+    void completed(PacketPtr packet);
+    /** Lets everything that waits try again. */
+    void wake();
+
+    Upstream cpuSide, walkerSide;
+    Downstream memSide;
+
+    const size_t fillBuffers;
+    const Cycles lineCycles;
+    const RequestorID requestor;
+
+    bool cacheBlocked = false;
+    std::optional<OpenLine> open;
+    EventFunctionWrapper closeIdleLine;
+    std::list<PacketPtr> queued;
+    /** Our unanswered packets for each line that holds a fill buffer. */
+    std::map<Addr, unsigned> unanswered;
+    unsigned unfinishedWrites = 0;
+
+    statistics::Scalar wholeLines, partialLines, nonTemporalLines;
+};
+
+} // namespace gem5::faultfloor
+
+#endif

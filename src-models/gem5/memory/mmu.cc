@@ -1,0 +1,431 @@
+#include "gem5/memory/mmu.hh"
+
+#include "arch/x86/faults.hh"
+#include "cpu/base.hh"
+#include "gem5/isa.hh"
+#include "gem5/memory/address.hh"
+#include "gem5/memory/requests.hh"
+#include "gem5/meter/observer.hh"
+#include "mem/packet_access.hh"
+#include "sim/system.hh"
+
+namespace gem5::faultfloor
+{
+
+using namespace X86ISA;
+
+namespace
+{
+
+unsigned
+pcidOf(ThreadContext &thread)
+{
+    const bool enabled = thread.readMiscRegNoEffect(misc_reg::Cr4) & Isa::cr4Pcid;
+    return enabled ? bits(thread.readMiscRegNoEffect(misc_reg::Cr3), 11, 0) : 0;
+}
+
+bool
+suffices(const Mapping *mapping, const Attempt &attempt)
+{
+    return mapping && attempt.allowedBy(*mapping) &&
+           (attempt.mode != BaseMMU::Write || mapping->dirty);
+}
+
+Cycles
+now(ThreadContext &thread)
+{
+    return thread.getCpuPtr()->curCycle();
+}
+
+} // namespace
+
+/** O3 walks speculatively, so a fault acts and counts only when it is invoked at retirement. */
+class Mmu::TimedPageFault : public PageFault
+{
+  public:
+    TimedPageFault(Mmu &mmu, Addr address, uint32_t code, Cycles detection)
+        : PageFault(address, code), mmu(mmu), detection(detection)
+    {}
+
+    void
+    invoke(ThreadContext *thread, const StaticInstPtr &) override
+    {
+        // Unlike invlpg, a fault drops only the structure entries on the way to its address.
+        mmu.invalidateLeaves(addr);
+        for (TranslationCache *cache : mmu.structureCaches)
+            cache->invalidate(addr, mmu.currentPcid);
+        if (Observer *observer = Observer::of(*thread))
+            observer->pageFaultTaken(addr, detection);
+        X86FaultBase::invoke(thread);
+        thread->setMiscReg(misc_reg::Cr2, addr);
+    }
+
+  private:
+    Mmu &mmu;
+    const Cycles detection;
+};
+
+/** A wrong-path store must not dirty a page, so the store replays once it is the oldest. */
+class Mmu::DirtyBitAssist : public ReExec
+{
+  public:
+    DirtyBitAssist(Mmu &mmu, Addr page) : mmu(mmu), page(page)
+    {}
+
+    void
+    invoke(ThreadContext *thread, const StaticInstPtr &inst) override
+    {
+        mmu.mayDirtyPage = page;
+        ++mmu.dirtyBitAssists;
+        ReExec::invoke(thread, inst);
+    }
+
+  private:
+    Mmu &mmu;
+    const Addr page;
+};
+
+Mmu::Mmu(const Params &params, const Settings &settings)
+    : MMU(params), itlb(this, settings, "itlb", {smallPageShift}),
+      itlbLarge(this, settings, "itlb_large", {largePageShift}),
+      dtlb(this, settings, "dtlb", {smallPageShift}),
+      dtlbLarge(this, settings, "dtlb_large", {largePageShift}),
+      stlb(this, settings, "stlb", {smallPageShift, largePageShift}),
+      pml4Cache(this, settings, "pml4_cache", {39}), pdptCache(this, settings, "pdpt_cache", {30}),
+      pdCache(this, settings, "pd_cache", {largePageShift}),
+      tlbs{&itlb, &itlbLarge, &dtlb, &dtlbLarge, &stlb},
+      structureCaches{&pml4Cache, &pdptCache, &pdCache},
+      secondLevelLatency(settings["mmu.stlb.latency"]), walkers(settings["mmu.walkers"]),
+      setsAccessedAndDirty(settings["mmu.accessed_dirty"]), speculates(settings["speculates"]),
+      requestor(static_cast<const X86TLBParams &>(dtb->params()).system->getRequestorId(this)),
+      port(*this),
+      ADD_STAT(walks, statistics::units::Count::get(), "Finished walks, speculative ones too"),
+      ADD_STAT(walkAccesses, statistics::units::Count::get(), "Memory accesses of walks"),
+      ADD_STAT(walkCycles, statistics::units::Cycle::get(), "From each miss to its walk's end"),
+      ADD_STAT(dirtyBitAssists, statistics::units::Count::get(),
+               "Stores that replayed to set a dirty bit"),
+      ADD_STAT(switchesKeepingEntries, statistics::units::Count::get(),
+               "CR3 writes that kept their PCID's entries")
+{
+    dynamic_cast<Tlb &>(*dtb).mmu = this;
+}
+
+Port &
+Mmu::getPort(const std::string &name, PortID index)
+{
+    return name == "port" ? port : MMU::getPort(name, index);
+}
+
+DrainState
+Mmu::drain()
+{
+    const bool idle = inSecondLevel.empty() && waiting.empty() && walking.empty();
+    return idle ? DrainState::Drained : DrainState::Draining;
+}
+
+void
+Mmu::flushAll()
+{
+    MMU::flushAll();
+    epoch++;
+    for (TranslationCache *cache : tlbs)
+        cache->clear();
+    for (TranslationCache *cache : structureCaches)
+        cache->clear();
+}
+
+void
+Mmu::switchAddressSpace(ThreadContext &thread, bool keep_entries)
+{
+    epoch++;
+    currentPcid = pcidOf(thread);
+    if (keep_entries) {
+        ++switchesKeepingEntries;
+        return;
+    }
+    for (TranslationCache *cache : tlbs)
+        cache->invalidateContext(currentPcid);
+    for (TranslationCache *cache : structureCaches)
+        cache->invalidateContext(currentPcid);
+}
+
+void
+Mmu::invalidateLeaves(Addr address)
+{
+    epoch++;
+    for (TranslationCache *cache : tlbs)
+        cache->invalidate(address, currentPcid);
+}
+
+void
+Mmu::invalidatePage(Addr address)
+{
+    invalidateLeaves(address);
+    for (TranslationCache *cache : structureCaches)
+        cache->invalidateContext(currentPcid);
+}
+
+bool
+Mmu::translateInternal(const RequestPtr &request, ThreadContext &thread)
+{
+    if ((request->getFlags() & SegmentFlagMask) != requests::internal)
+        return false;
+    const Addr prefix = (request->getVaddr() >> requests::internalShift) & IntAddrPrefixMask;
+    const uint32_t number = request->getVaddr() >> requests::internalShift;
+    RegVal *msr = prefix == IntAddrPrefixMSR
+                      ? static_cast<Isa *>(thread.getIsaPtr())->findMsr(number)
+                      : nullptr;
+    if (!msr && prefix != stock::freeInternalPrefix)
+        return false;
+
+    request->setPaddr(request->getVaddr());
+    request->setLocalAccessor([msr, number](ThreadContext *, PacketPtr packet) {
+        if (packet->isRead())
+            packet->setLE<uint64_t>(msr ? *msr : 0);
+        else
+            *msr = packet->getLE<uint64_t>();
+        return Cycles(msr ? 1 : number);
+    });
+    return true;
+}
+
+std::optional<Attempt>
+Mmu::describe(Request &request, ThreadContext &thread, Mode mode)
+{
+    const Request::FlagsType flags = request.getFlags();
+    const HandyM5Reg state = thread.readMiscRegNoEffect(misc_reg::M5Reg);
+    if ((flags & SegmentFlagMask) == requests::internal || state.mode != LongMode)
+        return std::nullopt;
+
+    Addr address = request.getVaddr();
+    const bool wide = (flags >> AddrSizeFlagShift & AddrSizeFlagMask) == 3;
+    if (state.submode != SixtyFourBitMode && !wide)
+        address &= mask(32);
+    if (request.isCacheClean())
+        mode = Read;
+    else if (flags & Request::READ_MODIFY_WRITE)
+        mode = Write;
+
+    // Restoring a checkpoint and writing CR4 change this too, with no write to CR3.
+    currentPcid = pcidOf(thread);
+    const CR4 cr4 = thread.readMiscRegNoEffect(misc_reg::Cr4);
+    return Attempt{address,
+                   mode,
+                   state.cpl == 3 && !(flags & CPL0FlagBit),
+                   mbits(thread.readMiscRegNoEffect(misc_reg::Cr3), 51, smallPageShift),
+                   currentPcid,
+                   bool(CR0(thread.readMiscRegNoEffect(misc_reg::Cr0)).wp),
+                   bool(Efer(thread.readMiscRegNoEffect(misc_reg::Efer)).nxe),
+                   bool(cr4.pge),
+                   bool(cr4 & Isa::cr4Smep)};
+}
+
+const Mapping *
+Mmu::lookUpFirstLevel(const Attempt &attempt)
+{
+    const bool fetch = attempt.mode == Execute;
+    const Mapping *found = (fetch ? itlb : dtlb).lookUp(attempt.address, attempt.pcid);
+    if (!found)
+        found = (fetch ? itlbLarge : dtlbLarge).lookUp(attempt.address, attempt.pcid);
+    return suffices(found, attempt) ? found : nullptr;
+}
+
+const Mapping *
+Mmu::lookUpSecondLevel(const Attempt &attempt)
+{
+    const Mapping *found = stlb.lookUp(attempt.address, attempt.pcid);
+    if (!suffices(found, attempt))
+        return nullptr;
+    fillFirstLevel(attempt, *found);
+    return found;
+}
+
+void
+Mmu::fillFirstLevel(const Attempt &attempt, const Mapping &mapping)
+{
+    const bool fetch = attempt.mode == Execute;
+    for (TranslationCache *cache : {fetch ? &itlb : &dtlb, fetch ? &itlbLarge : &dtlbLarge}) {
+        cache->invalidate(attempt.address, attempt.pcid);
+        cache->insert(attempt.address, attempt.pcid, mapping);
+    }
+}
+
+Fault
+Mmu::apply(const Miss &miss, const Mapping &mapping)
+{
+    miss.request->setPaddr(mapping.target | (miss.attempt.address & mask(mapping.shift)));
+    if (mapping.uncacheable)
+        miss.request->setFlags(Request::UNCACHEABLE | Request::STRICT_ORDER);
+    return dtb->finalizePhysical(miss.request, miss.thread, miss.mode);
+}
+
+void
+Mmu::startWalk(Miss &miss)
+{
+    const bool may_dirty = !speculates || mayDirtyPage == miss.attempt.address >> smallPageShift;
+    miss.walk.emplace(miss.attempt, structureCaches,
+                      PageWalk::Rules{setsAccessedAndDirty, may_dirty});
+    miss.epoch = epoch;
+}
+
+Fault
+Mmu::endWalk(Miss &miss)
+{
+    const Addr address = miss.attempt.address, page = address >> smallPageShift;
+    const Cycles taken = now(*miss.thread) - miss.start;
+    ++walks;
+    walkCycles += taken;
+    if (miss.walk->outcome == PageWalk::Outcome::Faulted)
+        return std::make_shared<TimedPageFault>(*this, address, miss.walk->errorCode, taken);
+    if (miss.walk->outcome == PageWalk::Outcome::NeedsDirtyBit)
+        return std::make_shared<DirtyBitAssist>(*this, page);
+
+    if (miss.attempt.mode == Write && mayDirtyPage == page)
+        mayDirtyPage.reset();
+    if (Observer *observer = Observer::of(*miss.thread))
+        observer->pageWalked(address, taken);
+    stlb.insert(address, miss.attempt.pcid, miss.walk->mapping);
+    fillFirstLevel(miss.attempt, miss.walk->mapping);
+    return apply(miss, miss.walk->mapping);
+}
+
+Fault
+Mmu::translateAtomic(const RequestPtr &request, ThreadContext *thread, Mode mode)
+{
+    if (translateInternal(request, *thread))
+        return NoFault;
+    const std::optional<Attempt> attempt = describe(*request, *thread, mode);
+    if (!attempt)
+        return MMU::translateAtomic(request, thread, mode);
+    if (!isCanonical(attempt->address))
+        return std::make_shared<GeneralProtection>(0);
+
+    Miss miss{request, thread, nullptr, mode, *attempt, now(*thread)};
+    const Mapping *found = lookUpFirstLevel(*attempt);
+    if (found || (found = lookUpSecondLevel(*attempt)))
+        return apply(miss, *found);
+    for (startWalk(miss); !miss.walk->outcome; ++walkAccesses) {
+        const std::unique_ptr<Packet> packet(miss.walk->makePacket(requestor));
+        port.sendAtomic(packet.get());
+        miss.walk->receive(packet->getLE<uint64_t>());
+    }
+    return endWalk(miss);
+}
+
+void
+Mmu::translateTiming(const RequestPtr &request, ThreadContext *thread, Translation *translation,
+                     Mode mode)
+{
+    if (translateInternal(request, *thread))
+        return translation->finish(NoFault, request, thread, mode);
+    const std::optional<Attempt> attempt = describe(*request, *thread, mode);
+    if (!attempt)
+        return MMU::translateTiming(request, thread, translation, mode);
+    if (!isCanonical(attempt->address))
+        return translation->finish(std::make_shared<GeneralProtection>(0), request, thread, mode);
+
+    const Miss miss{request, thread, translation, mode, *attempt, now(*thread)};
+    if (const Mapping *found = lookUpFirstLevel(*attempt))
+        return translation->finish(apply(miss, *found), request, thread, mode);
+
+    translation->markDelayed();
+    const auto queued = inSecondLevel.insert(inSecondLevel.end(), miss);
+    queued->epoch = epoch;
+    const auto look_up = [this, queued] { afterSecondLevelLatency(queued); };
+    schedule(new EventFunctionWrapper(look_up, "second-level TLB", true),
+             thread->getCpuPtr()->clockEdge(secondLevelLatency));
+}
+
+void
+Mmu::afterSecondLevelLatency(Misses::iterator miss)
+{
+    if (const Mapping *found = lookUpSecondLevel(miss->attempt))
+        return finish(inSecondLevel, miss, apply(*miss, *found));
+    waiting.splice(waiting.end(), inSecondLevel, miss);
+    startWaitingWalks();
+}
+
+void
+Mmu::startWaitingWalks()
+{
+    while (!waiting.empty() && walking.size() < walkers) {
+        const auto miss = waiting.begin();
+        if (miss->translation->squashed()) {
+            finish(waiting, miss, std::make_shared<ReExec>());
+            continue;
+        }
+        // The address space may have changed while it waited, or another walk served it.
+        if (miss->epoch != epoch)
+            miss->attempt =
+                describe(*miss->request, *miss->thread, miss->mode).value_or(miss->attempt);
+        if (const Mapping *found = lookUpFirstLevel(miss->attempt)) {
+            finish(waiting, miss, apply(*miss, *found));
+            continue;
+        }
+        walking.splice(walking.end(), waiting, miss);
+        startWalk(*miss);
+        sendNextAccess(*miss);
+    }
+}
+
+void
+Mmu::sendNextAccess(Miss &miss)
+{
+    const PacketPtr packet = miss.walk->makePacket(requestor);
+    miss.inFlight = packet->req;
+    ++walkAccesses;
+    port.send(packet);
+}
+
+void
+Mmu::receive(PacketPtr packet)
+{
+    const auto miss = std::find_if(walking.begin(), walking.end(),
+                                   [&](const Miss &each) { return each.inFlight == packet->req; });
+    const uint64_t entry = packet->getLE<uint64_t>();
+    delete packet;
+
+    if (miss->epoch != epoch) {
+        waiting.splice(waiting.begin(), walking, miss);
+    } else {
+        miss->walk->receive(entry);
+        if (!miss->walk->outcome)
+            return sendNextAccess(*miss);
+        finish(walking, miss, endWalk(*miss));
+    }
+    startWaitingWalks();
+}
+
+void
+Mmu::finish(Misses &list, Misses::iterator miss, const Fault &fault)
+{
+    // The CPU may answer with its next translation at once, so leave the list first.
+    const Miss done = *miss;
+    list.erase(miss);
+    done.translation->finish(fault, done.request, done.thread, done.mode);
+    if (drainState() == DrainState::Draining && drain() == DrainState::Drained)
+        signalDrainDone();
+}
+
+void
+Mmu::WalkPort::send(PacketPtr packet)
+{
+    if (!refused.empty() || !sendTimingReq(packet))
+        refused.push_back(packet);
+}
+
+void
+Mmu::WalkPort::recvReqRetry()
+{
+    while (!refused.empty() && sendTimingReq(refused.front()))
+        refused.pop_front();
+}
+
+bool
+Mmu::WalkPort::recvTimingResp(PacketPtr packet)
+{
+    mmu.receive(packet);
+    return true;
+}
+
+} // namespace gem5::faultfloor

@@ -1,0 +1,141 @@
+#ifndef FAULTFLOOR_GEM5_MEMORY_MMU_HH
+#define FAULTFLOOR_GEM5_MEMORY_MMU_HH
+
+#include <list>
+
+#include "arch/x86/mmu.hh"
+#include "gem5/memory/page_walk.hh"
+#include "mem/port.hh"
+
+namespace gem5::faultfloor
+{
+
+/**
+ * Long-mode translation with two TLB levels, paging-structure caches and PCIDs.
+ *
+ * The stock TLBs and walkers stay, for other modes, I/O ports and functional accesses.
+ * Our caches are not part of a checkpoint, so one checkpoint serves every geometry.
+ */
+class Mmu : public X86ISA::MMU
+{
+  public:
+    using Params = Configured<X86MMUParams>;
+
+    explicit Mmu(const Params &params) : Mmu(params, Settings(params.settings))
+    {}
+
+    Fault translateAtomic(const RequestPtr &request, ThreadContext *thread, Mode mode) override;
+    void translateTiming(const RequestPtr &request, ThreadContext *thread, Translation *translation,
+                         Mode mode) override;
+
+    void flushAll() override;
+    /** After a write to CR3. */
+    void switchAddressSpace(ThreadContext &thread, bool keep_entries);
+    /** For `invlpg`. */
+    void invalidatePage(Addr address);
+
+    Port &getPort(const std::string &name, PortID index) override;
+    DrainState drain() override;
+
+  private:
+    class TimedPageFault;
+    class DirtyBitAssist;
+
+    /** A translation that missed the first level. */
+    struct Miss
+    {
+        RequestPtr request;
+        ThreadContext *thread;
+        Translation *translation;
+        Mode mode;
+        Attempt attempt;
+        Cycles start;
+        std::optional<PageWalk> walk = {};
+        uint64_t epoch = 0;
+        RequestPtr inFlight = nullptr;
+    };
+    using Misses = std::list<Miss>;
+
+    class WalkPort : public RequestPort
+    {
+      public:
+        explicit WalkPort(Mmu &mmu) : RequestPort(mmu.name() + ".port"), mmu(mmu)
+        {}
+
+        /** Unlike gem5's queued ports, this loses no cycle when the way is free. */
+        void send(PacketPtr packet);
+
+      private:
+        bool recvTimingResp(PacketPtr packet) override;
+        void recvReqRetry() override;
+
+        Mmu &mmu;
+        std::list<PacketPtr> refused;
+    };
+
+    Mmu(const Params &params, const Settings &settings);
+
+    /** Serves a stall or one of our MSRs, and says whether it was one. */
+    bool translateInternal(const RequestPtr &request, ThreadContext &thread);
+    /** Empty for a request that the stock TLBs translate. */
+    std::optional<Attempt> describe(Request &request, ThreadContext &thread, Mode mode);
+
+    /** A mapping that does not suffice counts as a miss: the tables may allow more by now. */
+    const Mapping *lookUpFirstLevel(const Attempt &attempt);
+    const Mapping *lookUpSecondLevel(const Attempt &attempt);
+    void fillFirstLevel(const Attempt &attempt, const Mapping &mapping);
+    Fault apply(const Miss &miss, const Mapping &mapping);
+
+    void startWalk(Miss &miss);
+    Fault endWalk(Miss &miss);
+    void afterSecondLevelLatency(Misses::iterator miss);
+    void startWaitingWalks();
+    void sendNextAccess(Miss &miss);
+    void receive(PacketPtr packet);
+    void finish(Misses &list, Misses::iterator miss, const Fault &fault);
+
+    /** Drops the page from the TLBs, and gives up the walks that are under way. */
+    void invalidateLeaves(Addr address);
+
+    TranslationCache itlb, itlbLarge, dtlb, dtlbLarge, stlb;
+    TranslationCache pml4Cache, pdptCache, pdCache;
+    const std::array<TranslationCache *, 5> tlbs;
+    const StructureCaches structureCaches;
+
+    const Cycles secondLevelLatency;
+    const size_t walkers;
+    const bool setsAccessedAndDirty;
+    const bool speculates;
+    const RequestorID requestor;
+    WalkPort port;
+
+    Misses inSecondLevel, waiting, walking;
+    /** Counts invalidations. A walk that one overtakes starts again. */
+    uint64_t epoch = 0;
+    unsigned currentPcid = 0;
+    /** The page of the last store that reached retirement and found its page clean. */
+    std::optional<Addr> mayDirtyPage;
+
+    statistics::Scalar walks, walkAccesses, walkCycles, dirtyBitAssists, switchesKeepingEntries;
+};
+
+/** Passes `invlpg` on to the MMU, whose own `demapPage` is not virtual. */
+class Tlb : public X86ISA::TLB
+{
+  public:
+    using Params = Configured<X86TLBParams>;
+    using TLB::TLB;
+
+    void
+    demapPage(Addr address, uint64_t asn) override
+    {
+        TLB::demapPage(address, asn);
+        mmu->invalidatePage(address);
+    }
+
+    Mmu *mmu = nullptr;
+};
+
+} // namespace gem5::faultfloor
+
+#endif

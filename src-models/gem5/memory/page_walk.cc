@@ -1,0 +1,137 @@
+#include "gem5/memory/page_walk.hh"
+
+#include "arch/x86/pagetable.hh"
+#include "gem5/memory/address.hh"
+
+namespace gem5::faultfloor
+{
+
+namespace
+{
+
+constexpr unsigned levelShifts[] = {39, 30, largePageShift, smallPageShift};
+constexpr uint64_t accessedFlag = 1 << 5, dirtyFlag = 1 << 6;
+
+/** Sets flags only if software has not changed the entry since the walk read it. */
+struct SetFlags : TypedAtomicOpFunctor<uint64_t>
+{
+    SetFlags(uint64_t expected, uint64_t flags) : expected(expected), flags(flags)
+    {}
+
+    void
+    execute(uint64_t *entry) override
+    {
+        if (*entry == expected)
+            *entry |= flags;
+    }
+
+    AtomicOpFunctor *
+    clone() override
+    {
+        return new SetFlags(*this);
+    }
+
+    const uint64_t expected, flags;
+};
+
+} // namespace
+
+bool
+Attempt::allowedBy(const Mapping &mapping) const
+{
+    if (user && !mapping.user)
+        return false;
+    if (mode == BaseMMU::Write)
+        return mapping.writable || (!user && !writeProtect);
+    if (mode == BaseMMU::Execute)
+        return mapping.executable && !(smep && !user && mapping.user);
+    return true;
+}
+
+uint32_t
+Attempt::errorCode(bool present, bool reserved_bit) const
+{
+    const bool fetch = mode == BaseMMU::Execute && (noExecute || smep);
+    return present | (mode == BaseMMU::Write) << 1 | user << 2 | reserved_bit << 3 | fetch << 4;
+}
+
+PageWalk::PageWalk(const Attempt &attempt, const StructureCaches &caches, Rules rules)
+    : attempt(attempt), caches(caches), rules(rules)
+{
+    mapping.target = attempt.rootTable;
+    for (level = caches.size(); level > 0; level--)
+        if (const Mapping *table = caches[level - 1]->lookUp(attempt.address, attempt.pcid)) {
+            mapping = *table;
+            break;
+        }
+}
+
+PacketPtr
+PageWalk::makePacket(RequestorID requestor) const
+{
+    const Addr entry = mapping.target + 8 * ((attempt.address >> levelShifts[level]) & mask(9));
+    const auto request =
+        std::make_shared<Request>(entry, 8, Request::PHYSICAL | Request::PT_WALK, requestor);
+    if (flagsToSet) {
+        request->setFlags(Request::ATOMIC_RETURN_OP);
+        request->setAtomicOpFunctor(std::make_unique<SetFlags>(seen, flagsToSet));
+    }
+    const PacketPtr packet =
+        flagsToSet ? Packet::createWrite(request) : Packet::createRead(request);
+    packet->allocate();
+    return packet;
+}
+
+void
+PageWalk::fail(bool present, bool reserved_bit)
+{
+    errorCode = attempt.errorCode(present, reserved_bit);
+    outcome = Outcome::Faulted;
+}
+
+void
+PageWalk::receive(uint64_t found)
+{
+    // If the update lost a race, the new entry is judged from the start.
+    const X86ISA::PageTableEntry entry = found == seen ? found | flagsToSet : found;
+    seen = entry;
+    flagsToSet = 0;
+
+    const unsigned shift = levelShifts[level];
+    const bool leaf = shift == smallPageShift || entry.ps;
+    if (!entry.p)
+        return fail(false, false);
+    // CPUID offers no 1 GiB pages.
+    if (leaf && shift > largePageShift)
+        return fail(true, true);
+
+    Mapping next = mapping;
+    next.shift = shift;
+    next.target = mbits(uint64_t(entry), 51, leaf ? shift : smallPageShift);
+    next.writable &= bool(entry.w);
+    next.user &= bool(entry.u);
+    next.executable &= !(entry.nx && attempt.noExecute);
+    if (leaf && !attempt.allowedBy(next))
+        return fail(true, false);
+
+    if (rules.setsAccessedAndDirty) {
+        const bool dirties = leaf && attempt.mode == BaseMMU::Write && !(entry & dirtyFlag);
+        if (dirties && !rules.mayDirty) {
+            outcome = Outcome::NeedsDirtyBit;
+            return;
+        }
+        flagsToSet = (accessedFlag | (dirties ? dirtyFlag : 0)) & ~entry;
+        if (flagsToSet)
+            return;
+    }
+
+    mapping = next;
+    if (!leaf)
+        return caches[level++]->insert(attempt.address, attempt.pcid, mapping);
+    mapping.global = entry.g && attempt.globalPages;
+    mapping.dirty = (entry & dirtyFlag) || !rules.setsAccessedAndDirty;
+    mapping.uncacheable = entry.pcd;
+    outcome = Outcome::Mapped;
+}
+
+} // namespace gem5::faultfloor

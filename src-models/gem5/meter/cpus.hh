@@ -1,0 +1,61 @@
+#ifndef FAULTFLOOR_GEM5_METER_CPUS_HH
+#define FAULTFLOOR_GEM5_METER_CPUS_HH
+
+#include "cpu/o3/cpu.hh"
+#include "cpu/o3/dyn_inst.hh"
+#include "cpu/simple/timing.hh"
+#include "gem5/meter/meter.hh"
+#include "gem5/meter/observer.hh"
+
+namespace gem5::faultfloor
+{
+
+/** A stock CPU with a meter. The timing CPU has no probe point for each micro-op. */
+template <class Cpu, class StockParams>
+class Metered : public Cpu, public Observer
+{
+  public:
+    using Params = Configured<StockParams>;
+
+    explicit Metered(const Params &params) : Cpu(params), meter(*this)
+    {}
+
+    void
+    startup() override
+    {
+        Cpu::startup();
+        meter.startup();
+    }
+
+    void
+    probeInstCommit(const StaticInstPtr &op, Addr pc) override
+    {
+        Cpu::probeInstCommit(op, pc);
+        meter.retire(*op);
+    }
+
+    void
+    pageFaultTaken(Addr address, Cycles detection) override
+    {
+        size_t in_flight = 0;
+        if constexpr (std::is_same_v<Cpu, o3::CPU>)
+            in_flight = this->instList.size();
+        meter.pageFaultTaken(address, detection, in_flight);
+    }
+
+    void
+    pageWalked(Addr address, Cycles cycles) override
+    {
+        meter.pageWalked(address, cycles);
+    }
+
+  private:
+    Meter meter;
+};
+
+using O3Cpu = Metered<o3::CPU, BaseO3CPUParams>;
+using TimingCpu = Metered<TimingSimpleCPU, BaseTimingSimpleCPUParams>;
+
+} // namespace gem5::faultfloor
+
+#endif

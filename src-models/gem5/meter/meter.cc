@@ -1,0 +1,294 @@
+#include "gem5/meter/meter.hh"
+
+#include "arch/x86/regs/misc.hh"
+#include "cpu/thread_context.hh"
+#include "gem5/memory/address.hh"
+#include "gem5/microcode/microop.hh"
+#include "gem5/version.hh"
+
+namespace gem5::faultfloor
+{
+
+using namespace X86ISA;
+namespace units = statistics::units;
+
+namespace
+{
+
+constexpr unsigned pageFaultVector = 14;
+
+uint64_t
+minusOrZero(uint64_t value, uint64_t amount)
+{
+    return value - std::min(value, amount);
+}
+
+/** A long string instruction shows its progress by its accesses, not only by its end. */
+bool
+isStringStep(const StaticInst &op)
+{
+    return op.isMemRef() && (encoding(op).legacy.rep || encoding(op).legacy.repne) &&
+           encoding(op).opcode.type == OneByteOpcode;
+}
+
+} // namespace
+
+std::map<Meter::Context, Meter::Event> Meter::handlers;
+
+Meter::Meter(BaseCPU &cpu)
+    : statistics::Group(&cpu, "meter"), cpu(cpu),
+      ADD_STAT(cycles, units::Cycle::get(), "Every cycle, by what the core was doing"),
+      ADD_STAT(instructions, units::Count::get(), "Retired instructions"),
+      ADD_STAT(abandoned, units::Count::get(), "Entries and returns that themselves faulted"),
+      ADD_STAT(detectionCycles, units::Cycle::get(), "In the failing walks of page faults"),
+      ADD_STAT(retryCycles, units::Cycle::get(), "In the walks that retried them"),
+      ADD_STAT(squashedOps, units::Count::get(), "Micro-ops in flight when they were taken"),
+      otherReturns(this, "otherReturns", return_stage::names)
+{
+    cycles.init(Buckets);
+    const char *const names[Buckets] = {"user", "kernel", "idle", "entry", "return"};
+    for (unsigned bucket = 0; bucket < Buckets; bucket++)
+        cycles.subname(bucket, names[bucket]);
+    for (unsigned vector = 0; vector < 256; vector++)
+        vectors.emplace_back(this, vector);
+    for (const char *name : priced::names)
+        pricedStats.emplace_back(this, name);
+}
+
+void
+Meter::startup()
+{
+    thread = cpu.getContext(0);
+    asleep = thread->status() != ThreadContext::Active;
+    regionStart = accountedUntil = last.cycles = cpu.curCycle();
+    sleepListener = cpu.getProbeManager()->connect<ProbeListenerArg<Meter, bool>>(this, "Sleeping",
+                                                                                  &Meter::sleeping);
+}
+
+void
+Meter::resetStats()
+{
+    statistics::Group::resetStats();
+    regionStart = accountedUntil = cpu.curCycle();
+}
+
+void
+Meter::preDumpStats()
+{
+    statistics::Group::preDumpStats();
+    account(currentBucket(), cpu.curCycle());
+}
+
+void
+Meter::account(Bucket bucket, uint64_t until)
+{
+    cycles[bucket] += minusOrZero(until, accountedUntil);
+    accountedUntil = std::max(accountedUntil, until);
+}
+
+Meter::Bucket
+Meter::currentBucket() const
+{
+    if (asleep)
+        return Idle;
+    if (crossing)
+        return crossing->direction;
+    return HandyM5Reg(thread->readMiscRegNoEffect(misc_reg::M5Reg)).cpl == 3 ? User : Kernel;
+}
+
+void
+Meter::sleeping(const bool &now_asleep)
+{
+    if (now_asleep == asleep)
+        return;
+    const uint64_t now = cpu.curCycle();
+    if (crossing && crossing->delivered)
+        end(now);
+    account(currentBucket(), now);
+    last.cycles = now;
+    asleep = now_asleep;
+}
+
+Meter::Context
+Meter::currentContext() const
+{
+    // Each task has its own kernel stack. In user mode a signal moves the stack, so there a
+    // thread is known by its address space and its thread-local storage.
+    if (HandyM5Reg(thread->readMiscRegNoEffect(misc_reg::M5Reg)).cpl == 0)
+        return {cpu.system, 0, thread->getReg(int_reg::Rsp)};
+    return {cpu.system, thread->readMiscRegNoEffect(misc_reg::Cr3) >> smallPageShift,
+            thread->readMiscRegNoEffect(misc_reg::FsBase)};
+}
+
+void
+Meter::pageFaultTaken(Addr address, Cycles detection, size_t squashed_ops)
+{
+    pendingFault.address = address;
+    pendingFault.detectionCycles = detection;
+    pendingFault.squashedOps = squashed_ops;
+}
+
+void
+Meter::pageWalked(Addr address, Cycles taken)
+{
+    if (crossing && crossing->direction == Return && crossing->event &&
+        crossing->event->address >> smallPageShift == address >> smallPageShift)
+        crossing->event->retryCycles = std::max<uint64_t>(crossing->event->retryCycles, taken);
+}
+
+void
+Meter::retire(const StaticInst &op)
+{
+    const MicroPC micro_pc = thread->pcState().microPC();
+    const bool event =
+        micro_pc == stock::entryWithErrorCode || micro_pc == stock::entryWithoutErrorCode;
+    const bool begins = !isRomMicroPC(micro_pc) && (op.isFirstMicroop() || !op.isMicroop());
+    const Opcode opcode = begins ? identify(encoding(op)) : Opcode::Other;
+
+    timePriced(op, opcode, begins, event);
+    if (event)
+        begin(Entry, thread->getReg(stock::vector));
+    else if (opcode == Opcode::SoftwareInterrupt)
+        begin(Entry, softwareVector(encoding(op)));
+    else if (opcode == Opcode::Iret)
+        begin(Return, std::nullopt);
+
+    if (crossing && !crossing->delivered)
+        return advance(op);
+
+    const bool ends_instruction = op.isLastMicroop() || !op.isMicroop();
+    if (!ends_instruction && !isStringStep(op))
+        return;
+    const uint64_t now = cpu.curCycle();
+    if (crossing)
+        end(now);
+    account(encoding(op).mode.cpl == 3 ? User : Kernel, now);
+    last = {now, last.instructions + ends_instruction};
+    instructions += ends_instruction;
+}
+
+void
+Meter::timePriced(const StaticInst &op, Opcode opcode, bool begins, bool interrupted)
+{
+    const uint64_t now = cpu.curCycle();
+    uint64_t start = last.cycles;
+    if (priced && (begins || interrupted)) {
+        // One that faulted, or that an event follows at once, has no time of its own.
+        if (priced->retired && !interrupted && priced->start >= regionStart)
+            pricedStats[size_t(priced->opcode)].sample(now - priced->start);
+        priced.reset();
+        start = now;
+    }
+    if (size_t(opcode) < priced::Count)
+        priced = Priced{opcode, start};
+    if (priced && (op.isLastMicroop() || !op.isMicroop()))
+        priced->retired = true;
+}
+
+void
+Meter::begin(Bucket direction, std::optional<unsigned> vector)
+{
+    // With no instruction between two crossings, the cut is the first one's last micro-op.
+    if (crossing && crossing->delivered) {
+        last.cycles = crossing->lastOp;
+        end(crossing->lastOp);
+    } else if (crossing) {
+        ++abandoned;
+    }
+    crossing = Crossing{direction, last, last.cycles};
+    if (!vector)
+        return;
+    crossing->event = *vector == pageFaultVector ? std::exchange(pendingFault, {}) : Event{};
+    crossing->event->vector = *vector;
+    crossing->context = currentContext();
+    crossing->event->fromKernel = std::get<1>(crossing->context) == 0;
+}
+
+void
+Meter::advance(const StaticInst &op)
+{
+    const uint64_t now = cpu.curCycle();
+    if (const auto *ours = dynamic_cast<const Microop *>(&op)) {
+        crossing->staged = true;
+        crossing->stages[ours->stage] += now - crossing->lastOp;
+    }
+    crossing->lastOp = now;
+    if (!op.isLastMicroop())
+        return;
+
+    crossing->delivered = true;
+    // A hardware event is no instruction; `int n` and `iret` are.
+    if (identify(encoding(op)) != Opcode::Other) {
+        ++instructions;
+        last.instructions++;
+    }
+    if (crossing->direction == Return)
+        if (auto found = handlers.extract(currentContext()))
+            crossing->event = found.mapped();
+}
+
+void
+Meter::end(uint64_t at)
+{
+    account(crossing->direction, at);
+    const bool entry = crossing->direction == Entry;
+    crossing->stages[entry ? unsigned(entry_stage::Redirect) : unsigned(return_stage::Redirect)] +=
+        at - crossing->lastOp;
+
+    // A crossing that began before the statistics were reset counts only as time.
+    if (crossing->start.cycles >= regionStart) {
+        StagedDurations &stats = !crossing->event ? otherReturns
+                                 : entry          ? vectors[crossing->event->vector].entry
+                                                  : vectors[crossing->event->vector].iret;
+        stats.sample(at - crossing->start.cycles);
+        for (size_t stage = 0; crossing->staged && stage < stats.stages.size(); stage++)
+            stats.stages[stage] += crossing->stages[stage];
+        if (crossing->event) {
+            detectionCycles += entry ? crossing->event->detectionCycles : 0;
+            squashedOps += entry ? crossing->event->squashedOps : 0;
+            retryCycles +=
+                crossing->event->vector == pageFaultVector ? crossing->event->retryCycles : 0;
+        }
+    }
+    if (entry)
+        endEntry(at);
+    else if (crossing->event)
+        endReturn(at);
+    crossing.reset();
+}
+
+void
+Meter::endEntry(uint64_t at)
+{
+    Event event = *crossing->event;
+    event.core = this;
+    event.entryStart = crossing->start.cycles;
+    event.entryCycles = at - event.entryStart;
+    event.handlerStart = {at, last.instructions};
+    event.nestedAtStart = nested;
+    handlers[crossing->context] = event;
+}
+
+void
+Meter::endReturn(uint64_t at)
+{
+    const Event &event = *crossing->event;
+    const Meter &core = *event.core;
+    // Instructions are counted by core, so a handler that moved has no count of its own.
+    const uint64_t retired =
+        &core == this ? crossing->start.instructions - event.handlerStart.instructions : 0;
+    const Progress handler = {
+        minusOrZero(crossing->start.cycles - event.handlerStart.cycles,
+                    core.nested.cycles - event.nestedAtStart.cycles),
+        minusOrZero(retired, core.nested.instructions - event.nestedAtStart.instructions)};
+    if (event.entryStart >= regionStart) {
+        vectors[event.vector].handler.sample(handler.cycles);
+        vectors[event.vector].handlerInstructions += handler.instructions;
+    }
+    if (event.fromKernel) {
+        nested.cycles += event.entryCycles + handler.cycles + at - crossing->start.cycles;
+        nested.instructions += handler.instructions + 1;
+    }
+}
+
+} // namespace gem5::faultfloor

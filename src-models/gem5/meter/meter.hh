@@ -1,0 +1,129 @@
+#ifndef FAULTFLOOR_GEM5_METER_METER_HH
+#define FAULTFLOOR_GEM5_METER_METER_HH
+
+#include <deque>
+#include <map>
+#include <optional>
+
+#include "cpu/base.hh"
+#include "gem5/meter/stats.hh"
+#include "gem5/opcodes.hh"
+
+namespace gem5::faultfloor
+{
+
+/**
+ * Divides one core's time at retirements, under our microcode or gem5's.
+ *
+ * Squashed work never retires, so it counts as time and never as an event.
+ */
+class Meter : public statistics::Group
+{
+  public:
+    explicit Meter(BaseCPU &cpu);
+
+    void startup();
+    /** Takes every micro-op. Earlier ones have had their effect; on O3 this one has not. */
+    void retire(const StaticInst &op);
+    void pageFaultTaken(Addr address, Cycles detection, size_t squashed_ops);
+    void pageWalked(Addr address, Cycles cycles);
+
+    void resetStats() override;
+    void preDumpStats() override;
+
+  private:
+    enum Bucket
+    {
+        User,
+        Kernel,
+        Idle,
+        Entry,
+        Return,
+        Buckets
+    };
+
+    /** Time and instructions, as a point or as a span. */
+    struct Progress
+    {
+        uint64_t cycles = 0, instructions = 0;
+    };
+
+    /** What ties an `iret` to the event that it ends, across stack switches and cores. */
+    using Context = std::tuple<const System *, Addr, Addr>;
+
+    struct Event
+    {
+        unsigned vector = 0;
+        bool fromKernel = false;
+        /** For a page fault. */
+        Addr address = 0;
+        uint64_t detectionCycles = 0, squashedOps = 0, retryCycles = 0;
+        /** From here on: set when the handler starts. */
+        const Meter *core = nullptr;
+        uint64_t entryStart = 0, entryCycles = 0;
+        Progress handlerStart = {}, nestedAtStart = {};
+    };
+
+    /** An entry or a return that is under way. */
+    struct Crossing
+    {
+        Bucket direction;
+        Progress start;
+        uint64_t lastOp;
+        /** Empty for a return until its last micro-op, and for one that ends no known event. */
+        std::optional<Event> event = {};
+        Context context = {};
+        std::array<uint64_t, entry_stage::Count> stages = {};
+        bool staged = false;
+        /** All its micro-ops have retired, and it ends with the next instruction. */
+        bool delivered = false;
+    };
+
+    /** A priced instruction that is under way. It ends with the next micro-op after it. */
+    struct Priced
+    {
+        Opcode opcode;
+        uint64_t start;
+        bool retired = false;
+    };
+
+    Context currentContext() const;
+    void account(Bucket bucket, uint64_t until);
+    Bucket currentBucket() const;
+    void sleeping(const bool &asleep);
+
+    void timePriced(const StaticInst &op, Opcode opcode, bool begins, bool interrupted);
+    void begin(Bucket direction, std::optional<unsigned> vector);
+    void advance(const StaticInst &op);
+    void end(uint64_t at);
+    void endEntry(uint64_t at);
+    void endReturn(uint64_t at);
+
+    /** Events whose handlers run, shared because a handler may end on another core. */
+    static std::map<Context, Event> handlers;
+
+    BaseCPU &cpu;
+    ThreadContext *thread = nullptr;
+    ProbeListenerPtr<> sleepListener;
+
+    bool asleep = false;
+    uint64_t regionStart = 0, accountedUntil = 0;
+    /** The last retirement of an instruction, or of a step of a repeated one. */
+    Progress last;
+    /** All that events from kernel mode have taken, for the handlers that they interrupted. */
+    Progress nested;
+    std::optional<Crossing> crossing;
+    std::optional<Priced> priced;
+    Event pendingFault;
+
+    statistics::Vector cycles;
+    statistics::Scalar instructions, abandoned;
+    statistics::Scalar detectionCycles, retryCycles, squashedOps;
+    StagedDurations otherReturns;
+    std::deque<VectorStats> vectors;
+    std::deque<Durations> pricedStats;
+};
+
+} // namespace gem5::faultfloor
+
+#endif

@@ -1,0 +1,178 @@
+#ifndef FAULTFLOOR_GEM5_MICROCODE_MICROOP_HH
+#define FAULTFLOOR_GEM5_MICROCODE_MICROOP_HH
+
+#include <array>
+#include <functional>
+#include <initializer_list>
+#include <optional>
+#include <vector>
+
+#include "arch/x86/insts/microop.hh"
+#include "cpu/exec_context.hh"
+#include "gem5/params.hh"
+
+namespace gem5::faultfloor
+{
+
+using Registers = std::vector<RegId>;
+
+/** A micro-op's view of the core while it executes. */
+class Operands
+{
+  public:
+    Operands(const StaticInst &inst, ExecContext &context) : inst(inst), context(context)
+    {}
+
+    /** Only registers that the micro-op declared can be read or set. */
+    RegVal operator[](const RegId &reg) const;
+    void set(const RegId &reg, RegVal value);
+
+    RegVal
+    misc(RegIndex index) const
+    {
+        return context.readMiscReg(index);
+    }
+
+    /** O3 applies this at commit and the simple CPUs at once, so never read it back. */
+    void
+    setMisc(RegIndex index, RegVal value)
+    {
+        context.setMiscReg(index, value);
+    }
+
+    const X86ISA::PCState &
+    pc() const
+    {
+        return context.pcState().as<X86ISA::PCState>();
+    }
+
+    void continueAt(Addr next_instruction);
+    void branchTo(MicroPC next_microop);
+
+    ThreadContext &
+    thread() const
+    {
+        return *context.tcBase();
+    }
+
+  private:
+    const StaticInst &inst;
+    ExecContext &context;
+};
+
+/** A memory access. With size 0 it is skipped, which spares the microcode a branch. */
+struct Access
+{
+    static constexpr unsigned maxSize = 64;
+    using Data = std::array<uint64_t, maxSize / sizeof(uint64_t)>;
+
+    Addr address = 0;
+    unsigned size = 0;
+    Request::FlagsType flags = 0;
+};
+
+/** What all our micro-ops share: declared operands, a stage, and a choice of successor. */
+class Microop : public X86ISA::X86MicroopBase
+{
+  public:
+    struct Declaration
+    {
+        ExtMachInst encoding;
+        const char *program;
+        std::string name;
+        unsigned stage;
+        Registers reads, writes;
+    };
+
+    /** Sets flags of StaticInst. */
+    Microop &with(std::initializer_list<Flags> added);
+
+    /**
+     * Continue at `target` unless execution calls `branchTo`. Fetch follows this without the
+     * branch predictor, whose one slot for the whole instruction would be shared.
+     */
+    void
+    jumpTo(MicroPC target)
+    {
+        successor = target;
+    }
+
+    void advancePC(PCStateBase &pc) const override;
+    void advancePC(ThreadContext *thread) const override;
+
+    const unsigned stage;
+
+  protected:
+    Microop(const Declaration &declaration, OpClass op_class);
+
+    std::string generateDisassembly(Addr pc, const loader::SymbolTable *symbols) const override;
+
+  private:
+    static constexpr size_t maxOperands = 16;
+
+    const std::string name;
+    std::optional<MicroPC> successor;
+    RegId sources[maxOperands];
+    RegId destinations[maxOperands];
+};
+
+class ComputeOp : public Microop
+{
+  public:
+    using Work = std::function<Fault(Operands &)>;
+
+    ComputeOp(const Declaration &declaration, Work work)
+        : Microop(declaration, IntAluOp), work(std::move(work))
+    {}
+
+    Fault execute(ExecContext *context, trace::InstRecord *) const override;
+
+  private:
+    const Work work;
+};
+
+using Locate = std::function<Access(const Operands &)>;
+
+/** Fills its declared destinations with the data, eight bytes each, padded with zeros. */
+class LoadOp : public Microop
+{
+  public:
+    LoadOp(const Declaration &declaration, Locate locate)
+        : Microop(declaration, MemReadOp), locate(std::move(locate))
+    {
+        with({IsLoad});
+    }
+
+    Fault execute(ExecContext *context, trace::InstRecord *) const override;
+    Fault initiateAcc(ExecContext *context, trace::InstRecord *) const override;
+    Fault completeAcc(Packet *packet, ExecContext *context, trace::InstRecord *) const override;
+
+  private:
+    void deliver(ExecContext &context, const Access::Data &data) const;
+
+    const Locate locate;
+};
+
+class StoreOp : public Microop
+{
+  public:
+    using Produce = std::function<Access::Data(const Operands &)>;
+
+    StoreOp(const Declaration &declaration, Locate locate, Produce produce)
+        : Microop(declaration, MemWriteOp), locate(std::move(locate)), produce(std::move(produce))
+    {
+        with({IsStore});
+    }
+
+    Fault execute(ExecContext *context, trace::InstRecord *) const override;
+    Fault initiateAcc(ExecContext *context, trace::InstRecord *) const override;
+    Fault completeAcc(Packet *, ExecContext *, trace::InstRecord *) const override;
+
+  private:
+    const Locate locate;
+    const Produce produce;
+};
+
+} // namespace gem5::faultfloor
+
+#endif

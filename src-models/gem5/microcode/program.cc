@@ -1,0 +1,145 @@
+#include "gem5/microcode/program.hh"
+
+#include "arch/x86/insts/macroop.hh"
+#include "gem5/memory/requests.hh"
+
+namespace gem5::faultfloor
+{
+
+namespace
+{
+
+class Instruction : public X86ISA::MacroopBase
+{
+  public:
+    Instruction(const char *name, const ExtMachInst &encoding,
+                const std::vector<StaticInstPtr> &ops)
+        : MacroopBase(name, encoding, ops.size(), X86ISA::EmulEnv(0, 0, 8, 8, 8))
+    {
+        std::copy(ops.begin(), ops.end(), microops);
+    }
+
+    Fault
+    execute(ExecContext *, trace::InstRecord *) const override
+    {
+        panic("Only the micro-ops of %s can execute", mnemonic);
+    }
+};
+
+} // namespace
+
+Microop::Declaration
+Program::declare(const char *op, Registers reads, Registers writes) const
+{
+    if (charged)
+        reads.push_back(token);
+    return {encoding, name, prefix + op, stage, std::move(reads), std::move(writes)};
+}
+
+Microop &
+Program::append(Microop *op)
+{
+    ops.emplace_back(op);
+    return *op;
+}
+
+Microop &
+Program::compute(const char *op, Registers reads, Registers writes, ComputeOp::Work work)
+{
+    return append(new ComputeOp(declare(op, reads, writes), work));
+}
+
+Microop &
+Program::load(const char *op, Registers reads, Registers writes, Locate locate)
+{
+    return append(new LoadOp(declare(op, reads, writes), locate));
+}
+
+Microop &
+Program::store(const char *op, Registers reads, Locate locate, StoreOp::Produce produce)
+{
+    return append(new StoreOp(declare(op, reads, {}), locate, produce));
+}
+
+Microop &
+Program::commit(const char *op, Registers reads, Registers writes, ComputeOp::Work work)
+{
+    return compute(op, reads, writes, work).with({StaticInst::IsNonSpeculative});
+}
+
+Microop &
+Program::mark(const char *op)
+{
+    return compute(op, {}, {}, [](Operands &) { return NoFault; });
+}
+
+void
+Program::enterStage(unsigned index, const char *stage_name)
+{
+    stage = index;
+    prefix = std::string(stage_name) + ".";
+}
+
+void
+Program::charge(const std::string &key, Registers reads, Classify classify)
+{
+    const Cost cost(settings, key);
+    if (cost.serialize)
+        mark("barrier").with({StaticInst::IsSerializeBefore});
+
+    if (cost.addsCycles()) {
+        // The pipeline takes `overhead` cycles to start and retire the stall itself.
+        const uint64_t overhead = settings["stall_overhead"];
+        load("stall", reads, {token}, [=](const Operands &in) {
+            const uint64_t cycles = cost.cycles(classify ? classify(in) : CrossingKind{});
+            if (cycles <= overhead)
+                return Access{};
+            return Access{requests::stallAddress(cycles - overhead), 8, requests::internal};
+        }).with({StaticInst::IsNonSpeculative});
+        charged = true;
+    }
+
+    for (unsigned i = 0; i < cost.uops; i++) {
+        Microop &op = compute("uop", {}, {token}, [](Operands &io) {
+            io.set(token, 0);
+            return NoFault;
+        });
+        // Otherwise the chain would run in the shadow of earlier work.
+        if (i == 0 && !cost.addsCycles())
+            op.with({StaticInst::IsNonSpeculative});
+        charged = true;
+    }
+}
+
+Microop &
+Program::redirect(Registers reads, std::function<Addr(const Operands &)> target)
+{
+    const auto jump = [target](Operands &io) {
+        io.continueAt(target(io));
+        return NoFault;
+    };
+    // IsQuiesce only stops fetch, which would otherwise run on into the interrupted code.
+    return commit("jump", reads, {}, jump)
+        .with({StaticInst::IsLastMicroop, StaticInst::IsSquashAfter, StaticInst::IsQuiesce});
+}
+
+std::vector<StaticInstPtr>
+Program::finish()
+{
+    ops.front()->setFirstMicroop();
+    ops.back()->setLastMicroop();
+    for (const StaticInstPtr &op : ops) {
+        op->size(1);
+        if (!op->isLastMicroop())
+            op->setDelayedCommit();
+    }
+    return ops;
+}
+
+StaticInstPtr
+Program::finishInstruction()
+{
+    return new Instruction(name, encoding, finish());
+}
+
+} // namespace gem5::faultfloor

@@ -1,0 +1,77 @@
+/**
+ * The system-call instructions. Stock gem5 serializes at each segment field, which costs more
+ * than real cores take, so these are replaced rather than padded.
+ */
+#include "gem5/memory/address.hh"
+#include "gem5/microcode/programs.hh"
+#include "gem5/microcode/x86.hh"
+
+namespace gem5::faultfloor::programs
+{
+
+using namespace X86ISA;
+
+namespace
+{
+
+/** Neither instruction reads the GDT: both load fixed, flat segments. */
+void
+loadFlatSegments(Operands &out, RegVal code, RegVal stack, uint64_t privilege)
+{
+    constexpr uint64_t flat_code = 0x00AF9A000000FFFF, flat_data = 0x00CF92000000FFFF;
+    loadSegment(out, segment_idx::Cs, code, flat_code | privilege << 45);
+    loadSegment(out, segment_idx::Ss, stack, flat_data | privilege << 45);
+}
+
+} // namespace
+
+void
+syscall(Program &program)
+{
+    program.mark("begin");
+    program.charge("syscall");
+    const Registers writes = withFlags({int_reg::Rcx, int_reg::R11});
+    program.commit("switch", withFlags({}), writes, [](Operands &io) {
+        const RegVal flags = readFlags(io) & ~RegVal(RFBit);
+        const RegVal code = bits(io.misc(misc_reg::Star), 47, 32) & ~requestedPrivilegeMask;
+        io.set(int_reg::Rcx, io.pc().npc());
+        io.set(int_reg::R11, flags);
+        writeFlags(io, flags & ~io.misc(misc_reg::SfMask));
+        loadFlatSegments(io, code, code + 8, 0);
+        return NoFault;
+    });
+    program.redirect({}, [](const Operands &in) { return in.misc(misc_reg::Lstar); });
+}
+
+void
+sysret(Program &program)
+{
+    program.mark("begin");
+    program.charge("sysret");
+    program.commit("switch", {int_reg::Rcx, int_reg::R11}, withFlags({}), [](Operands &io) {
+        if (!isCanonical(io[int_reg::Rcx]))
+            return generalProtection();
+        const RegVal base = bits(io.misc(misc_reg::Star), 63, 48) | requestedPrivilegeMask;
+        writeFlags(io, io[int_reg::R11] & ~RegVal(RFBit | VMBit));
+        loadFlatSegments(io, base + 16, base + 8, 3);
+        return Fault(NoFault);
+    });
+    program.redirect({int_reg::Rcx}, [](const Operands &in) { return in[int_reg::Rcx]; });
+}
+
+void
+swapgs(Program &program)
+{
+    program.mark("begin");
+    program.charge("swapgs");
+    const auto swap = [](Operands &io) {
+        const RegVal active = io.misc(misc_reg::GsBase), spare = io.misc(misc_reg::KernelGsBase);
+        io.setMisc(misc_reg::GsBase, spare);
+        io.setMisc(misc_reg::KernelGsBase, active);
+        return NoFault;
+    };
+    // Segment bases are not renamed, so younger accesses must wait.
+    program.commit("swap", {}, {}, swap).with({StaticInst::IsSerializeAfter});
+}
+
+} // namespace gem5::faultfloor::programs

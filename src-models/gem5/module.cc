@@ -1,0 +1,48 @@
+/** Makes our SimObjects known to gem5's Python, as its own build does for built-in ones. */
+#include "pybind11/pybind11.h"
+#include "pybind11/stl.h"
+
+#include "gem5/decoder.hh"
+#include "gem5/isa.hh"
+#include "gem5/memory/data_port.hh"
+#include "gem5/memory/mmu.hh"
+#include "gem5/meter/cpus.hh"
+
+namespace py = pybind11;
+
+namespace gem5::faultfloor
+{
+
+namespace
+{
+
+/** Python sees an `Object` as a `Stock`, with the parameter struct `<name>Params`. */
+template <class Object, class Stock, class StockParams>
+auto
+bindParams(py::module_ &module, const std::string &name)
+{
+    using Params = typename Object::Params;
+    // Dynamic attributes take the connection counts of our ports, which we do not need.
+    return py::class_<Params, StockParams, std::unique_ptr<Params, py::nodelete>>(
+               module, (name + "Params").c_str(), py::dynamic_attr())
+        .def(py::init<>())
+        .def_readwrite("settings", &Params::settings)
+        .def("create", [](const Params &params) -> Stock * { return new Object(params); });
+}
+
+} // namespace
+
+PYBIND11_MODULE(_faultfloor, module)
+{
+    bindParams<Decoder, X86ISA::Decoder, X86DecoderParams>(module, "FaultFloorDecoder");
+    bindParams<Isa, X86ISA::ISA, X86ISAParams>(module, "FaultFloorISA");
+    bindParams<Mmu, X86ISA::MMU, X86MMUParams>(module, "FaultFloorMMU");
+    bindParams<Tlb, X86ISA::TLB, X86TLBParams>(module, "FaultFloorTLB");
+    bindParams<DataPort, ClockedObject, ClockedObjectParams>(module, "FaultFloorDataPort")
+        .def_readwrite("system", &DataPort::Params::system);
+    bindParams<O3Cpu, o3::CPU, BaseO3CPUParams>(module, "FaultFloorO3CPU");
+    bindParams<TimingCpu, TimingSimpleCPU, BaseTimingSimpleCPUParams>(module,
+                                                                      "FaultFloorTimingCPU");
+}
+
+} // namespace gem5::faultfloor

@@ -1,0 +1,56 @@
+#ifndef FAULTFLOOR_GEM5_OPCODES_HH
+#define FAULTFLOOR_GEM5_OPCODES_HH
+
+#include <optional>
+
+#include "arch/x86/insts/static_inst.hh"
+#include "gem5/params.hh"
+
+namespace gem5::faultfloor
+{
+
+/** The instructions that we replace or measure. The first ones are the priced ones. */
+enum class Opcode
+{
+    Syscall = priced::Syscall,
+    Sysret = priced::Sysret,
+    Swapgs = priced::Swapgs,
+    Cr3Write = priced::Cr3Write,
+    Invlpg = priced::Invlpg,
+    Verw = priced::Verw,
+    SoftwareInterrupt,
+    Iret,
+    RepeatedStos,
+    RepeatedMovs,
+    NonTemporalStore,
+    Cr4Write,
+    Cpuid,
+    Other
+};
+
+/** Forms that can only fault, such as a privileged one in user mode, are `Other`. */
+Opcode identify(const X86ISA::ExtMachInst &inst);
+
+inline const X86ISA::ExtMachInst &
+encoding(const StaticInst &inst)
+{
+    return static_cast<const X86ISA::X86StaticInst &>(inst).machInst;
+}
+
+/** The vector of `int3` or `int n`. */
+inline uint8_t
+softwareVector(const X86ISA::ExtMachInst &inst)
+{
+    return inst.opcode.op == 0xCC ? 3 : inst.immediate;
+}
+
+/** The NMI and all vectors past the 32 exceptions come from outside the instruction stream. */
+inline bool
+isInterruptVector(uint64_t vector)
+{
+    return vector == 2 || vector >= 32;
+}
+
+} // namespace gem5::faultfloor
+
+#endif

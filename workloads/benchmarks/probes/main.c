@@ -1,0 +1,175 @@
+/* Times crossings with no privileges, the same way on hardware and in the guest.
+ *
+ * Each sample times `repeats` runs of each probe in turn, so that drift touches all alike,
+ * and is reported as `PROBE.SAMPLE`, in TSC cycles. */
+#include <sched.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include "faultfloor.h"
+
+#ifndef MADV_POPULATE_READ
+#define MADV_POPULATE_READ 22
+#endif
+
+static char *fresh_pages, *buffers;
+
+static void
+probe_empty(void)
+{
+    __asm__ volatile("");
+}
+
+/* 256 dependent additions: 256 core cycles on every x86-64 core. */
+static void
+probe_additions(void)
+{
+    uint64_t sum = 1;
+    __asm__ volatile(".rept 256; add %0, %0; .endr" : "+r"(sum));
+}
+
+static char *
+fresh_page(void)
+{
+    return (fresh_pages += FF_PAGE) - FF_PAGE;
+}
+
+static void
+probe_page_fault(void)
+{
+    (void)*(volatile char *)fresh_page();
+}
+
+/* The kernel's work for the same fault, reached by a system call instead. */
+static void
+probe_populate(void)
+{
+    if (madvise(fresh_page(), FF_PAGE, MADV_POPULATE_READ))
+        ff_fail("MADV_POPULATE_READ (Linux 5.14 or later)");
+}
+
+static void
+probe_syscall(void)
+{
+    syscall(SYS_getppid);
+}
+
+static void
+probe_iret(void)
+{
+    /* The first step leaves the red zone alone. */
+    __asm__ volatile("lea -128(%%rsp), %%rsp; mov %%rsp, %%rdx\n"
+                     "mov %%ss, %%eax; push %%rax; push %%rdx; pushfq\n"
+                     "mov %%cs, %%eax; push %%rax; lea 1f(%%rip), %%rax; push %%rax\n"
+                     "iretq\n"
+                     "1: lea 128(%%rsp), %%rsp"
+                     :
+                     :
+                     : "rax", "rdx", "memory");
+}
+
+static void
+on_signal(int number, siginfo_t *info, void *context)
+{
+    (void)info;
+    if (number == SIGILL)
+        ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] += 2;
+}
+
+static void
+probe_ud(void)
+{
+    __asm__ volatile("ud2" ::: "memory");
+}
+
+static void
+probe_int3(void)
+{
+    __asm__ volatile("int3" ::: "memory");
+}
+
+static void
+probe_clear_page(void)
+{
+    char *to = buffers;
+    size_t size = FF_PAGE;
+    __asm__ volatile("rep stosb" : "+D"(to), "+c"(size) : "a"(0) : "memory");
+}
+
+static void
+probe_copy_page(void)
+{
+    char *to = buffers, *from = buffers + FF_PAGE;
+    size_t size = FF_PAGE;
+    __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+}
+
+static const struct
+{
+    const char *name;
+    void (*run)(void);
+} probes[] = {
+    {"empty", probe_empty},
+    {"additions", probe_additions},
+    {"page_fault", probe_page_fault},
+    {"populate", probe_populate},
+    {"syscall", probe_syscall},
+    {"iret", probe_iret},
+    {"ud", probe_ud},
+    {"int3", probe_int3},
+    {"clear_page", probe_clear_page},
+    {"copy_page", probe_copy_page},
+};
+
+#define PROBES (sizeof probes / sizeof *probes)
+#define UNTIMED 2
+
+static void
+sample(uint64_t *cycles, uint64_t repeats)
+{
+    for (size_t probe = 0; probe < PROBES; probe++) {
+        uint64_t start = 0;
+        for (uint64_t i = 0; i < UNTIMED + repeats; i++) {
+            if (i == UNTIMED)
+                start = ff_tsc();
+            probes[probe].run();
+        }
+        cycles[probe] = ff_tsc() - start;
+    }
+}
+
+int
+main(int argc, char **argv)
+{
+    (void)argc;
+    uint64_t samples = ff_parameter(argv, "samples");
+    uint64_t repeats = ff_parameter(argv, "repeats");
+
+    cpu_set_t here;
+    CPU_ZERO(&here);
+    CPU_SET(sched_getcpu(), &here);
+    struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO};
+    if (sched_setaffinity(0, sizeof here, &here) || sigaction(SIGILL, &action, NULL) ||
+        sigaction(SIGTRAP, &action, NULL))
+        ff_fail("set-up");
+    fresh_pages = ff_map(2 * (samples + 1) * (UNTIMED + repeats) * FF_PAGE);
+    buffers = memset(ff_map(2 * FF_PAGE), 1, 2 * FF_PAGE);
+    size_t bytes = samples * PROBES * sizeof(uint64_t);
+    uint64_t *cycles = memset(ff_map(bytes), 1, bytes);
+
+    ff_ready();
+    sample(cycles, repeats);
+    ff_begin();
+    for (uint64_t i = 0; i < samples; i++)
+        sample(cycles + i * PROBES, repeats);
+    ff_end();
+
+    for (size_t i = 0; i < samples * PROBES; i++) {
+        char name[64];
+        snprintf(name, sizeof name, "%s.%zu", probes[i % PROBES].name, i / PROBES);
+        ff_report(name, cycles[i]);
+    }
+    return 0;
+}

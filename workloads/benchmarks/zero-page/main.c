@@ -1,0 +1,26 @@
+/* A read of untouched anonymous memory maps the shared zero page: the least that a page
+ * fault can do. */
+#include "faultfloor.h"
+
+static void
+touch(const volatile char *start, uint64_t pages)
+{
+    for (uint64_t page = 0; page < pages; page++)
+        (void)start[page * FF_PAGE];
+}
+
+int
+main(int argc, char **argv)
+{
+    (void)argc;
+    uint64_t faults = ff_parameter(argv, "faults");
+    uint64_t warmup = ff_parameter(argv, "warmup");
+    char *memory = ff_map((warmup + faults) * FF_PAGE);
+
+    ff_ready();
+    touch(memory, warmup);
+    ff_begin();
+    touch(memory + warmup * FF_PAGE, faults);
+    ff_end();
+    return 0;
+}
