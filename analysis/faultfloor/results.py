@@ -2,7 +2,6 @@
 
 import fcntl
 import itertools
-import json
 import os
 import warnings
 from collections.abc import Iterator, Mapping
@@ -10,9 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, computed_field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from faultfloor.config.text import read_text
+from faultfloor.config.text import read_json
 from faultfloor.errors import BadInputError, invalid
 from faultfloor.paths import GEM5_SCRIPTS, MODELS
 from faultfloor.storage import hash_folders, write_atomically
@@ -95,14 +94,13 @@ class Result(_Record):
     guest: dict[str, int]
     host: Host
 
-    @computed_field  # type: ignore[prop-decorator]
     @property
     def stale(self) -> bool:
-        """Judged anew at each load, whatever the file says."""
+        """Whether another version of the model made it."""
         return self.provenance.get("model") != model_version()
 
     def to_json(self) -> str:
-        return self.model_dump_json(indent=1, exclude={"stale"} if not self.stale else None)
+        return self.model_dump_json(indent=1)
 
     def save(self, folder: Path) -> None:
         write_atomically(folder / RESULT_FILE, self.to_json() + "\n")
@@ -128,14 +126,7 @@ def load_result(path: Path | str) -> Result:
             raise BadInputError(f"{path} has no {RESULT_FILE}: it holds no finished run")
         path /= RESULT_FILE
     try:
-        fields = json.loads(read_text(path))
-    except (ValueError, RecursionError) as error:
-        raise BadInputError(f"{path} is damaged: {error}") from error
-    schema = fields.get("schema") if isinstance(fields, dict) else None
-    if schema != SCHEMA:
-        raise BadInputError(f"{path} has schema {schema!r}; this release reads schema {SCHEMA}")
-    try:
-        result = Result.model_validate(fields)
+        result = Result.model_validate(read_json(path, "schema", SCHEMA))
     except ValidationError as error:
         raise invalid(path, error) from None
     if result.stale:

@@ -3,8 +3,19 @@
 import functools
 import hashlib
 import json
+import os
 import uuid
 from pathlib import Path
+
+from faultfloor.errors import BadInputError
+
+
+def check_writable(path: Path) -> None:
+    """Refuse an output file before the work that would fill it."""
+    if path.is_dir():
+        raise BadInputError(f"cannot write {path}: it is a folder")
+    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise BadInputError(f"cannot write {path}: {path.parent} is no writable folder")
 
 
 def write_atomically(path: Path, text: str) -> None:

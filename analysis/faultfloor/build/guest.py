@@ -16,12 +16,16 @@ LINUX_SOURCE = Path("/usr/src/linux-source-6.12.tar.xz")
 KERNEL_ADDRESSES = 1 << 63
 
 
-def kernel() -> Path:
+def linux_source() -> Path:
     if not LINUX_SOURCE.is_file():
         raise BadInputError(
             f"{LINUX_SOURCE} is missing. Install Debian's linux-source-6.12, or give --kernel."
         )
-    inputs = [hash_file(LINUX_SOURCE), hash_folders(GUEST / "kernel"), compiler_version("gcc")]
+    return LINUX_SOURCE
+
+
+def kernel() -> Path:
+    inputs = [hash_file(linux_source()), hash_folders(GUEST / "kernel"), compiler_version("gcc")]
     title = "the guest kernel (once; some minutes)"
     return build("kernel", title, inputs, {"LINUX": LINUX_SOURCE}) / "vmlinux"
 

@@ -1,6 +1,7 @@
 """Reads the small text files that users write, however their editor saved them."""
 
 import codecs
+import json
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -39,3 +40,17 @@ def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
             f"{path} has format = {version!r}; this release reads up to format {newest_format}"
         )
     return tables
+
+
+def read_json(path: Path, version_key: str, version: int) -> dict[str, Any]:
+    """A file that faultfloor wrote, in the format that `version_key` must name."""
+    try:
+        fields = json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise BadInputError(f"{path} is damaged, or is not JSON: {error}") from error
+    found = fields.get(version_key) if isinstance(fields, dict) else None
+    if found != version:
+        raise BadInputError(
+            f"{path} has {version_key} {found!r}; this release reads {version_key} {version}"
+        )
+    return dict(fields)

@@ -26,9 +26,10 @@ def load_extension(path: Path) -> None:
     if "_faultfloor" in sys.modules:
         return
     spec = importlib.util.spec_from_file_location("_faultfloor", path)
-    if spec is None or not path.is_file():
+    if spec is None or spec.loader is None or not path.is_file():
         raise FileNotFoundError(f"faultfloor: no extension at {path}. Run `prepare` again.")
     module = sys.modules["_faultfloor"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
     for name in dir(module):
         if name.endswith("Params"):
             sys.modules[f"_m5.param_{name.removesuffix('Params')}"] = module

@@ -1,6 +1,7 @@
 #include "gem5/memory/mmu.hh"
 
 #include "arch/x86/faults.hh"
+#include "arch/x86/types.hh"
 #include "cpu/base.hh"
 #include "gem5/isa.hh"
 #include "gem5/memory/address.hh"

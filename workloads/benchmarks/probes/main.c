@@ -22,12 +22,13 @@ probe_empty(void)
     __asm__ volatile("");
 }
 
-/* 256 dependent additions: 256 core cycles on every x86-64 core. */
+/* 1024 dependent additions take 1024 core cycles, whatever the TSC's rate. The sum is kept so
+ * that one run cannot overlap the next. */
 static void
 probe_additions(void)
 {
-    uint64_t sum = 1;
-    __asm__ volatile(".rept 256; add %0, %0; .endr" : "+r"(sum));
+    static uint64_t sum;
+    __asm__ volatile(".rept 1024; add %0, %0; .endr" : "+r"(sum));
 }
 
 static char *
@@ -42,12 +43,24 @@ probe_page_fault(void)
     (void)*(volatile char *)fresh_page();
 }
 
-/* The kernel's work for the same fault, reached by a system call instead. */
 static void
-probe_populate(void)
+populate(char *page)
 {
-    if (madvise(fresh_page(), FF_PAGE, MADV_POPULATE_READ))
+    if (madvise(page, FF_PAGE, MADV_POPULATE_READ))
         ff_fail("MADV_POPULATE_READ (Linux 5.14 or later)");
+}
+
+/* These two differ by the kernel's work for that same fault, with no exception around it. */
+static void
+probe_populate_absent(void)
+{
+    populate(fresh_page());
+}
+
+static void
+probe_populate_present(void)
+{
+    populate(fresh_pages - FF_PAGE);
 }
 
 static void
@@ -114,7 +127,8 @@ static const struct
     {"empty", probe_empty},
     {"additions", probe_additions},
     {"page_fault", probe_page_fault},
-    {"populate", probe_populate},
+    {"populate_absent", probe_populate_absent},
+    {"populate_present", probe_populate_present},
     {"syscall", probe_syscall},
     {"iret", probe_iret},
     {"ud", probe_ud},

@@ -1,0 +1,1 @@
+"""Fits a machine's costs to measured totals."""

@@ -1,0 +1,61 @@
+"""`calibrate`."""
+
+from pathlib import Path
+
+from faultfloor.cli import options
+from faultfloor.cli.options import Arguments, Commands
+from faultfloor.cli.output import print_notes, print_table
+from faultfloor.config.resolve import resolve
+from faultfloor.errors import BadInputError
+
+
+def register(commands: Commands) -> None:
+    parser = options.add_command(commands, calibrate, "calibrate")
+    options.add_machine(parser)
+    parser.add_argument("--entry", metavar="CYCLES", help="default: the machine's target.entry")
+    parser.add_argument("--return", dest="back", metavar="CYCLES", help="default: target.return")
+    parser.add_argument("--from", dest="measured", type=Path, metavar="FILE", help="from `measure`")
+    options.add_set(parser)
+    options.add_engine(parser)
+    parser.add_argument("--out", type=Path, required=True, metavar="MACHINE.toml")
+
+
+def calibrate(arguments: Arguments) -> None:
+    """Fit a machine's stages to measured totals, and write a machine file."""
+    from faultfloor.calibration import calibrate as calibration
+    from faultfloor.calibration.machine_file import check_destination, write_machine
+    from faultfloor.hardware.measurement import load_measurement
+
+    totals = {"target.entry": arguments.entry, "target.return": arguments.back}
+    totals = {key: value for key, value in totals.items() if value is not None}
+    if totals and arguments.measured:
+        raise BadInputError("give either --from, or --entry and --return")
+    overrides = options.overrides_of(arguments)
+    if sizes := [key for key in overrides if key.startswith("workload.")]:
+        raise BadInputError(f"{sizes[0]}: calibrate chooses its own workloads")
+    config = resolve("zero-page", arguments.machine, overrides=overrides)
+    config = config.with_values(totals, "measured")
+    measurement = load_measurement(arguments.measured) if arguments.measured else None
+    check_destination(config.machine, arguments.out)
+    calibration.targets_of(config, measurement)
+
+    engine = options.engine_of(arguments)
+    done = calibration.calibrate(engine, config, measurement)
+    given = {key: config.settings[key] for key in overrides | totals}
+    write_machine(config.machine, arguments.out, given | done.settings, done.caveats)
+    print_table(
+        f"Fitted on {engine.name}, in cycles",
+        ["", "target", "with nothing added", "added", "reached"],
+        ([f.name, f.target, f.least, sum(f.values.values()), f.reached] for f in done.fitted),
+    )
+    if done.held_back:
+        print_table(
+            "Held back as checks, in cycles",
+            ["", "measured", "simulated", "error %"],
+            (
+                [name, real, ours, 100 * (ours / real - 1)]
+                for name, (real, ours) in done.held_back.items()
+            ),
+        )
+    print_notes(done.caveats)
+    print(f"Machine: {arguments.out}")

@@ -1,0 +1,69 @@
+"""`doctor`."""
+
+import os
+import shutil
+from collections.abc import Callable
+
+from faultfloor.build import guest
+from faultfloor.build.gem5 import find_gem5
+from faultfloor.build.scons import compiler_version
+from faultfloor.cli import options
+from faultfloor.cli.options import Arguments, Commands
+from faultfloor.cli.output import print_table
+from faultfloor.errors import BadInputError
+from faultfloor.hardware.host import require_x86_64
+from faultfloor.paths import cache_folder
+
+KERNEL_TOOLS = ("make", "flex", "bison", "bc", "tar", "xz", "perl")
+KERNEL_BUILD_GIB = 2
+
+
+def register(commands: Commands) -> None:
+    options.add_gem5(options.add_command(commands, doctor, "doctor"))
+
+
+def _host() -> str:
+    require_x86_64()
+    return "Linux on x86-64"
+
+
+def _gem5(given: str | None) -> str:
+    gem5 = find_gem5(given)
+    return f"{gem5.version} at {gem5.binary}, for {compiler_version(gem5.compiler)}"
+
+
+def _kernel_tools() -> str:
+    if missing := [tool for tool in KERNEL_TOOLS if not shutil.which(tool)]:
+        raise BadInputError(f"not on PATH: {', '.join(missing)}. ./run installs them.")
+    return ", ".join(KERNEL_TOOLS)
+
+
+def _cache() -> str:
+    folder = cache_folder()
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise BadInputError(f"{folder} cannot be written. Set FAULTFLOOR_CACHE.")
+    free = shutil.disk_usage(existing).free / 2**30
+    if free < KERNEL_BUILD_GIB:
+        raise BadInputError(f"{folder} has {free:.1f} GiB free; a kernel needs {KERNEL_BUILD_GIB}")
+    return f"{folder}, {free:.0f} GiB free"
+
+
+def doctor(arguments: Arguments) -> int:
+    """Check that this host has what a run needs."""
+    checks: dict[str, Callable[[], object]] = {
+        "host": _host,
+        "compiler": lambda: compiler_version("gcc"),
+        "kernel source": guest.linux_source,
+        "kernel tools": _kernel_tools,
+        "cache": _cache,
+        "gem5": lambda: _gem5(arguments.gem5),
+    }
+    rows = []
+    for name, check in checks.items():
+        try:
+            rows.append((name, "ok", str(check())))
+        except BadInputError as error:
+            rows.append((name, "PROBLEM", str(error)))
+    print_table("This host", ["check", "state", "detail"], rows)
+    return int(any(state != "ok" for _, state, _ in rows))

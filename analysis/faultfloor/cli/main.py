@@ -1,0 +1,43 @@
+"""Parses the command line, and turns failures into messages and exit statuses."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Sequence
+
+from faultfloor import __version__
+from faultfloor.cli import calibrate, doctor, listing, measure, reproduce, run
+from faultfloor.errors import FaultFloorError
+
+INTERRUPTED = 130
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="faultfloor",
+        description="What a cheaper page fault would be worth, simulated on real Linux.",
+        epilog="Exit status: 0 done, 1 a run failed, 2 bad input.",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (reproduce, run, calibrate, measure, listing, doctor):
+        module.register(commands)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    # These then unwind as Ctrl-C does, which ends our children.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        return int(arguments.command(arguments) or 0)
+    except FaultFloorError as error:
+        print(f"faultfloor: {error}", file=sys.stderr)
+        return error.exit_status
+    except OSError as error:
+        print(f"faultfloor: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("faultfloor: interrupted", file=sys.stderr)
+        return INTERRUPTED

@@ -1,0 +1,63 @@
+"""`measure` and `native`: the two commands that time this host."""
+
+import json
+from pathlib import Path
+
+from faultfloor.cli import options
+from faultfloor.cli.options import Arguments, Commands
+from faultfloor.cli.output import print_notes, print_table
+from faultfloor.config.resolve import resolve
+from faultfloor.errors import BadInputError
+from faultfloor.hardware.host import run_natively
+from faultfloor.storage import check_writable, write_atomically
+
+
+def register(commands: Commands) -> None:
+    parser = options.add_command(commands, measure, "measure")
+    parser.add_argument("--out", type=Path, metavar="FILE", help="for `calibrate --from`")
+    parser.add_argument("--json", action="store_true", help="print only the measurement")
+
+    parser = options.add_command(commands, native, "native")
+    parser.add_argument("workload", help="a name from `list`, or a workload's folder")
+    options.add_set(parser)
+    parser.add_argument("--json", action="store_true", help="print only the figures")
+
+
+def measure(arguments: Arguments) -> None:
+    """Time page faults, other exceptions, iret and system calls on this host."""
+    from faultfloor.hardware import measurement, probes
+
+    if arguments.out:
+        if arguments.out.exists():
+            raise BadInputError(f"{arguments.out} exists. Choose another --out.")
+        check_writable(arguments.out)
+    found = measurement.measure()
+    text = found.model_dump_json(indent=1)
+    if arguments.out:
+        write_atomically(arguments.out, text + "\n")
+    if arguments.json:
+        print(text)
+        return
+    print_table(
+        f"{found.host.cpu}, in core cycles: medians with 95% intervals",
+        ["", "median", "low", "high"],
+        ([title, *found.cycles[name].model_dump().values()] for name, title in probes.FIGURES.items()),
+    )
+    print(f"One TSC tick is {found.cycles['cycles_per_tick'].value:.3f} core cycles. {found.method}")
+    print_notes(found.host.caveats())
+
+
+def native(arguments: Arguments) -> None:
+    """Run a workload on this host instead of in a simulator."""
+    overrides = options.overrides_of(arguments)
+    if simulated := [key for key in overrides if not key.startswith("workload.")]:
+        raise BadInputError(f"{simulated[0]} cannot be set on real hardware; only workload.* can")
+    config = resolve(arguments.workload, overrides=overrides)
+    reports = run_natively(config)
+    if arguments.json:
+        print(json.dumps(reports))
+        return
+    rows: list[tuple[str, float]] = list(reports.items())
+    if faults := reports.get("minor_faults"):
+        rows.append(("tsc_cycles for each fault", reports["tsc_cycles"] / faults))
+    print_table(f"{config.workload.name} on this host", ["", "value"], rows)

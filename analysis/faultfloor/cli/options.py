@@ -1,0 +1,64 @@
+"""Options that several commands share."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from faultfloor.build.guest import check_kernel
+from faultfloor.engines.engine import Engine, choose_engine
+from faultfloor.errors import BadInputError
+
+OUT = Path("faultfloor-out")
+
+Commands = Any
+Parser = argparse.ArgumentParser
+Arguments = argparse.Namespace
+
+
+def add_command(commands: Commands, command: Callable[[Arguments], int | None], name: str) -> Parser:
+    parser: Parser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
+    parser.set_defaults(command=command)
+    return parser
+
+
+def add_gem5(parser: Parser) -> None:
+    parser.add_argument("--gem5", metavar="BINARY", help="default: $GEM5, or gem5.opt on PATH")
+
+
+def add_engine(parser: Parser) -> None:
+    parser.add_argument("--engine", metavar="NAME", help="gem5")
+    add_gem5(parser)
+    parser.add_argument("--kernel", type=Path, metavar="VMLINUX", help="boot your own kernel")
+    parser.add_argument(
+        "--gem5-option",
+        action="append",
+        default=[],
+        metavar="OPTION",
+        help="passed to gem5 for the detailed run, as in --gem5-option=--debug-flags=O3PipeView",
+    )
+
+
+def add_machine(parser: Parser) -> None:
+    parser.add_argument("--machine", default="haswell", metavar="NAME|FILE", help="default: haswell")
+
+
+def add_set(parser: Parser) -> None:
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="KEY=VALUE", help="see `list parameters`"
+    )
+
+
+def engine_of(arguments: Arguments) -> Engine:
+    kernel = check_kernel(arguments.kernel) if arguments.kernel else None
+    return choose_engine(arguments.engine, arguments.gem5, kernel, tuple(arguments.gem5_option))
+
+
+def overrides_of(arguments: Arguments) -> dict[str, object]:
+    overrides: dict[str, object] = {}
+    for pair in arguments.set:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise BadInputError(f"--set {pair}: write it as KEY=VALUE")
+        overrides[key.strip()] = value.strip()
+    return overrides

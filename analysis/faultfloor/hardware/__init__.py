@@ -1,0 +1,1 @@
+"""Timings of the user's own hardware."""

@@ -1,0 +1,73 @@
+"""What this host is, and running a workload on it."""
+
+import platform
+import re
+import subprocess
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from faultfloor.build import guest
+from faultfloor.config.resolve import Config
+from faultfloor.engines.reports import read_reports
+from faultfloor.errors import BadInputError, RunFailedError
+
+CPU_INFO = Path("/proc/cpuinfo")
+VULNERABILITIES = Path("/sys/devices/system/cpu/vulnerabilities")
+
+
+class Host(BaseModel):
+    cpu: str
+    vendor: str
+    family: int
+    model: int
+    kernel: str
+    virtualized: bool
+    constant_tsc: bool
+    mitigations: dict[str, str]
+
+    def caveats(self) -> list[str]:
+        """Why this host's timings may not be its core's."""
+        found = []
+        if self.virtualized:
+            found.append("It is virtualized: a hypervisor may add its own time to any exception.")
+        if self.mitigations:
+            names = ", ".join(self.mitigations)
+            found.append(f"Mitigations are on ({names}), and add to each kernel entry and exit.")
+        if not self.constant_tsc:
+            found.append("Its TSC changes rate with the clock.")
+        return found
+
+
+def require_x86_64() -> None:
+    if platform.system() != "Linux" or platform.machine() != "x86_64":
+        raise BadInputError(
+            f"this host is {platform.system()} on {platform.machine()}, not Linux on x86-64"
+        )
+
+
+def describe_host() -> Host:
+    first_cpu = CPU_INFO.read_text().split("\n\n")[0]
+    info = dict(re.findall(r"^(.*?)\s*:[ \t]*(.*)$", first_cpu, re.MULTILINE))
+    states = {path.name: path.read_text().strip() for path in sorted(VULNERABILITIES.glob("*"))}
+    return Host(
+        cpu=info["model name"],
+        vendor=info["vendor_id"],
+        family=int(info["cpu family"]),
+        model=int(info["model"]),
+        kernel=".".join(platform.release().split(".")[:2]),
+        virtualized="hypervisor" in info["flags"].split(),
+        constant_tsc="constant_tsc" in info["flags"].split(),
+        mitigations={name: state for name, state in states.items() if "Mitigation" in state},
+    )
+
+
+def run_natively(config: Config) -> dict[str, int]:
+    """Run the very program that the guest runs, and return what it reports."""
+    require_x86_64()
+    command = [str(guest.program(config.workload.folder)), *config.arguments()]
+    done = subprocess.run(command, capture_output=True, text=True, env={}, stdin=subprocess.DEVNULL)
+    if done.returncode:
+        cause = done.stderr.strip() or f"status {done.returncode}"
+        raise RunFailedError(f"{config.workload.name} failed on this host: {cause}")
+    return read_reports(done.stdout)

@@ -1,0 +1,74 @@
+"""Figures, each drawn from one table."""
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from faultfloor.report.floor import ROWS
+
+# From the Okabe-Ito palette, with steps in lightness that survive grey.
+COLOURS = {"entry": "#0072B2", "handler": "#DDDDDD", "return": "#E69F00", "rest": "#555555"}
+SOURCES = {"published": "published", "simulated": "faultfloor", "stock": "stock microcode"}
+# A stage is named inside its bar if it has this part of the axis.
+LABELLED_WIDTH = 0.012
+
+
+def _finish(figure: Figure, table: pd.DataFrame, title: str) -> Figure:
+    engines = ", ".join(sorted(set(table["engine"])))
+    stale = " (STALE: made by another version of the model)" if table["stale"].any() else ""
+    figure.suptitle(f"{title}, on {engines}{stale}")
+    for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
+def _label_rows(axes: Axes, labels: list[str]) -> None:
+    axes.set_yticks(range(len(labels)), labels, parse_math=False)
+    axes.invert_yaxis()
+
+
+def floor_figure(table: pd.DataFrame) -> Figure:
+    """Draws `floor_table`."""
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    cycles, share = figure.subplots(1, 2, sharey=True, width_ratios=(3, 2))
+    bars = table.melt(["machine", "figure"], list(SOURCES), var_name="source")
+    rows = [(machine, source) for machine in table["machine"].unique() for source in SOURCES]
+    values = bars.pivot_table("value", ["machine", "source"], "figure").loc[rows]
+    entry, back, floor, percent = (
+        values[ROWS[name][0]].to_numpy() for name in ("entry", "return", "floor", "share")
+    )
+
+    places = range(len(rows))
+    cycles.barh(places, entry, color=COLOURS["entry"], label="entry")
+    ends = cycles.barh(places, back, left=entry, color=COLOURS["return"], label="iret")
+    cycles.bar_label(ends, [f"{total:.0f}" for total in floor], padding=3)
+    cycles.set(xlabel="cycles for each fault (faultfloor: fitted)", xlim=(0, 1.12 * floor.max()))
+    cycles.legend(frameon=False, loc="lower right")
+    share.bar_label(share.barh(places, percent, color=COLOURS["rest"]), fmt="%.1f", padding=3)
+    share.set(xlabel="% of the loop (faultfloor: predicted)", xlim=(0, 100))
+    _label_rows(cycles, [f"{machine}, {SOURCES[source]}" for machine, source in rows])
+    return _finish(figure, table, "The page-fault floor in the zero-page loop")
+
+
+def breakdown_figure(table: pd.DataFrame) -> Figure:
+    """Draws `breakdown_table`."""
+    runs = table.groupby(["machine", "design"], sort=False)
+    figure = Figure(figsize=(9, 1.4 + 0.75 * runs.ngroups), layout="constrained")
+    axes = figure.subplots()
+    longest = runs["cycles"].sum().max()
+    for place, (_, parts) in enumerate(runs):
+        colours = [COLOURS[part] for part in parts["part"]]
+        widths = parts["cycles"]
+        bars = axes.barh(place, widths, left=widths.cumsum() - widths, color=colours, edgecolor="w")
+        for bar, part, stage in zip(bars, parts["part"], parts["stage"], strict=True):
+            if stage != "whole" and bar.get_width() > LABELLED_WIDTH * longest:
+                ink = "white" if part == "entry" else "black"
+                middle = bar.get_x() + bar.get_width() / 2
+                axes.text(middle, place, stage, rotation=90, ha="center", va="center", c=ink, size=8)
+        axes.text(widths.sum(), place, f" {widths.sum():.0f}", va="center")
+    _label_rows(axes, [f"{machine}, {design}" for (machine, design), _ in runs])
+    axes.set(xlabel="cycles (the division into stages is assumed)", xlim=(0, 1.07 * longest))
+    patches = [Patch(color=colour, label=part) for part, colour in COLOURS.items()]
+    figure.legend(handles=patches, frameon=False, ncols=4, loc="outside lower center")
+    return _finish(figure, table, "One zero-page fault")

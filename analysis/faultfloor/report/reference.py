@@ -1,0 +1,68 @@
+"""The manual's page of parameters, made from their declarations."""
+
+from collections.abc import Iterable, Mapping
+
+from faultfloor.config import parameters
+from faultfloor.config.parameter import Parameter, show
+from faultfloor.config.workloads import load_workload, workload_names
+
+INTRODUCTION = """\
+# Parameters
+
+`./run list --markdown` writes this page. Set a key in a [machine or design file](machines.md), or
+with `--set KEY=VALUE`. No key needs a rebuild. One marked † is visible to the guest, so a new
+value boots Linux again. The defaults stand where a machine file is silent.
+"""
+
+
+def _table(heading: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
+    heading = list(heading)
+    return "".join(f"| {' | '.join(row)} |\n" for row in (heading, ["---"] * len(heading), *rows))
+
+
+def _keys(group: Mapping[str, Parameter]) -> str:
+    rows = (
+        (f"`{key}`" + " †" * p.guest_visible, show(p.default), p.allowed, p.unit, p.meaning)
+        for key, p in group.items()
+    )
+    return _table(("Key", "Default", "Range", "Unit", "Meaning"), rows)
+
+
+def _costs() -> str:
+    example = "entry.flush"
+    fields = {
+        key.replace(example, "PREFIX"): parameter
+        for key, parameter in parameters.COSTS.items()
+        if key.startswith(example)
+    }
+    prefixes = {
+        f"{path}.{stage}": meaning
+        for path, stages in parameters.STAGES.items()
+        for stage, meaning in stages.items()
+    }
+    prefixes |= {name: f"The cost of {what}" for name, what in parameters.PRICED.items()}
+    prefixes["strings"] = "The start of a fast `rep stos` or `rep movs`"
+    return (
+        _keys(fields)
+        + "\nEvery prefix has the first three. Stages have `share` and `same_privilege_cycles`, and "
+        "entry's have all.\nFor an interrupt within kernel mode, `interrupt_cycles` outranks "
+        "`same_privilege_cycles`.\n\n"
+        + _table(("PREFIX", "Meaning"), ((f"`{key}`", text) for key, text in prefixes.items()))
+    )
+
+
+def parameters_page() -> str:
+    sections = {
+        "Costs": _costs(),
+        "Strings": _keys(parameters.STRINGS),
+        "Targets of `calibrate`": _keys(parameters.TARGETS),
+        "Core": _keys(parameters.CORE),
+        "Caches and memory": _keys(parameters.MEMORY),
+        "MMU": _keys(parameters.MMU),
+        "Guest": _keys(parameters.GUEST),
+        "Run": _keys(parameters.RUN),
+    }
+    for workload in map(load_workload, workload_names()):
+        text = f"{workload.description}.\n\n{_keys(workload.parameters)}"
+        sections[f"Workload `{workload.name}`"] = text
+    return INTRODUCTION + "".join(f"\n## {title}\n\n{text}" for title, text in sections.items())
