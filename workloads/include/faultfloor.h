@@ -11,6 +11,8 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "m5call.h"
 
@@ -56,6 +58,25 @@ ff_map(size_t bytes)
     /* This fails only on a kernel that has no huge pages to refuse. */
     madvise(start, bytes, MADV_NOHUGEPAGE);
     return start;
+}
+
+/* Keeps the calling thread on one core. */
+static inline void
+ff_pin(unsigned core)
+{
+    uint64_t mask[64] = {0};
+    mask[core / 64 % 64] = 1UL << core % 64;
+    if (syscall(SYS_sched_setaffinity, 0, sizeof mask, mask))
+        ff_fail("sched_setaffinity");
+}
+
+/* sched_getcpu() would use `lsl`, which gem5 lacks. */
+static inline unsigned
+ff_core(void)
+{
+    unsigned core = 0;
+    syscall(SYS_getcpu, &core, NULL, NULL);
+    return core;
 }
 
 /* The next of a sequence (SplitMix64) that depends only on the seed in `state`. */

@@ -85,13 +85,17 @@ def targets_of(config: Config, measurement: Measurement | None) -> tuple[Targets
     return totals, priced
 
 
-def calibrate(engine: Engine, config: Config, measurement: Measurement | None = None) -> Calibration:
+def calibrate(
+    engine: Engine, config: Config, measurement: Measurement | None = None
+) -> Calibration:
     """Fit every `target.*` of the machine. `measurement` replaces those for entry and return."""
     totals, priced = targets_of(config, measurement)
     if measurement is None:
         jobs = [(totals, _observe_faults(engine))]
         jobs += [(priced, _observe_priced(engine, list(priced)))] if priced else []
-        fitted = [each for found in in_parallel(lambda job: fit(config, *job), jobs) for each in found]
+        fitted = [
+            each for found in in_parallel(lambda job: fit(config, *job), jobs) for each in found
+        ]
         return Calibration(fitted, _settings(fitted, False), {}, [])
     return _calibrate_to_probes(engine, config, measurement, totals, priced)
 

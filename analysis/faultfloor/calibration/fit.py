@@ -71,7 +71,9 @@ def fit(config: Config, targets: Mapping[str, float], observe: Observe) -> list[
     rounds = []
     while True:
         parts = {name: divide(added[name], _shares(config, name)) for name in targets}
-        seen = observe(config.with_values({k: v for part in parts.values() for k, v in part.items()}))
+        seen = observe(
+            config.with_values({k: v for part in parts.values() for k, v in part.items()})
+        )
         # Below one cycle, no setting could do better.
         misses = {
             name: max(abs(seen[name] - target) - 1, 0) / target for name, target in targets.items()

@@ -41,9 +41,14 @@ def measure(arguments: Arguments) -> None:
     print_table(
         f"{found.host.cpu}, in core cycles: medians with 95% intervals",
         ["", "median", "low", "high"],
-        ([title, *found.cycles[name].model_dump().values()] for name, title in probes.FIGURES.items()),
+        (
+            [title, *found.cycles[name].model_dump().values()]
+            for name, title in probes.FIGURES.items()
+        ),
     )
-    print(f"One TSC tick is {found.cycles['cycles_per_tick'].value:.3f} core cycles. {found.method}")
+    print(
+        f"One TSC tick is {found.cycles['cycles_per_tick'].value:.3f} core cycles. {found.method}"
+    )
     print_notes(found.host.caveats())
 
 

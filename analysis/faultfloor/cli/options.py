@@ -16,7 +16,9 @@ Parser = argparse.ArgumentParser
 Arguments = argparse.Namespace
 
 
-def add_command(commands: Commands, command: Callable[[Arguments], int | None], name: str) -> Parser:
+def add_command(
+    commands: Commands, command: Callable[[Arguments], int | None], name: str
+) -> Parser:
     parser: Parser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
     parser.set_defaults(command=command)
     return parser
@@ -40,7 +42,9 @@ def add_engine(parser: Parser) -> None:
 
 
 def add_machine(parser: Parser) -> None:
-    parser.add_argument("--machine", default="haswell", metavar="NAME|FILE", help="default: haswell")
+    parser.add_argument(
+        "--machine", default="haswell", metavar="NAME|FILE", help="default: haswell"
+    )
 
 
 def add_set(parser: Parser) -> None:

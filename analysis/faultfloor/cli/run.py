@@ -28,8 +28,12 @@ def register(commands: Commands) -> None:
     parser = options.add_command(commands, run, "run")
     _add_configuration(parser)
     options.add_engine(parser)
-    parser.add_argument("--out", type=Path, metavar="DIR", help="has a subfolder for each of several designs")
-    parser.add_argument("--json", action="store_true", help="print only the result, or a list of them")
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="has a subfolder for each of several designs"
+    )
+    parser.add_argument(
+        "--json", action="store_true", help="print only the result, or a list of them"
+    )
 
     parser = options.add_command(commands, prepare, "prepare")
     _add_configuration(parser)

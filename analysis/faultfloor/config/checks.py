@@ -7,7 +7,7 @@ from faultfloor.config.parameters import CACHES, TRANSLATION_CACHES
 
 LINES_PER_KIB = 16
 # A level cannot answer sooner than this after the one above it has missed.
-LEVEL_STEP_CYCLES = 5
+LEVEL_STEP_CYCLES = 2
 
 
 def _geometry(size_key: str, ways_key: str, entries: int, ways: int) -> Iterator[str]:

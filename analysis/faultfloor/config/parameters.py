@@ -147,11 +147,11 @@ MEMORY = _merged(
     _cache("l2", 256, 8, 16),
     _cache("l3", 8192, 16, 64),
     {
-        "cache.l1d.latency": _count(4, 3, 20, "cycles", "Load to use, from L1"),
-        "cache.l2.latency": _count(12, 8, 200, "cycles", "Load to use, from L2"),
-        "cache.l3.latency": _count(40, 13, 1000, "cycles", "Load to use, from L3"),
+        "cache.l1d.latency": _count(4, 2, 20, "cycles", "Load to use, from L1"),
+        "cache.l2.latency": _count(12, 4, 200, "cycles", "Load to use, from L2"),
+        "cache.l3.latency": _count(40, 6, 1000, "cycles", "Load to use, from L3"),
         "cache.l2.prefetch_degree": _count(0, 0, 32, "lines", "L2 stride prefetch; 0 for none"),
-        "memory.latency": _count(210, 20, 10_000, "cycles", "Load to use, from memory"),
+        "memory.latency": _count(210, 6, 10_000, "cycles", "Load to use, from memory"),
         "memory.bandwidth_mib": _count(24_414, 100, 1_000_000, "MiB/s", "Memory bandwidth"),
         "memory.size_mib": _count(128, 64, 3072, "MiB", "Guest memory", guest_visible=True),
     },
@@ -160,6 +160,7 @@ MMU = _merged(
     *(_translation_cache(name) for name in TRANSLATION_CACHES),
     {
         "mmu.stlb.latency": _count(7, 0, 100, "cycles", "What a first-level miss adds"),
+        "mmu.walk_step_cycles": _count(4, 0, 100, "cycles", "The walker's own time for each level"),
         "mmu.walkers": _count(1, 1, 16, "walks", "Page walks under way"),
         "mmu.pcid": Parameter(True, "Whether it has process-context IDs", guest_visible=True),
         "mmu.accessed_dirty": Parameter(True, "Whether walks set accessed and dirty bits"),

@@ -65,7 +65,9 @@ def breakdown_figure(table: pd.DataFrame) -> Figure:
             if stage != "whole" and bar.get_width() > LABELLED_WIDTH * longest:
                 ink = "white" if part == "entry" else "black"
                 middle = bar.get_x() + bar.get_width() / 2
-                axes.text(middle, place, stage, rotation=90, ha="center", va="center", c=ink, size=8)
+                axes.text(
+                    middle, place, stage, rotation=90, ha="center", va="center", c=ink, size=8
+                )
         axes.text(widths.sum(), place, f" {widths.sum():.0f}", va="center")
     _label_rows(axes, [f"{machine}, {design}" for (machine, design), _ in runs])
     axes.set(xlabel="cycles (the division into stages is assumed)", xlim=(0, 1.07 * longest))

@@ -44,8 +44,8 @@ def _costs() -> str:
     prefixes["strings"] = "The start of a fast `rep stos` or `rep movs`"
     return (
         _keys(fields)
-        + "\nEvery prefix has the first three. Stages have `share` and `same_privilege_cycles`, and "
-        "entry's have all.\nFor an interrupt within kernel mode, `interrupt_cycles` outranks "
+        + "\nEvery prefix has the first three. Stages have `share` and `same_privilege_cycles`, "
+        "and entry's have all.\nFor an interrupt within kernel mode, `interrupt_cycles` outranks "
         "`same_privilege_cycles`.\n\n"
         + _table(("PREFIX", "Meaning"), ((f"`{key}`", text) for key, text in prefixes.items()))
     )

@@ -9,7 +9,7 @@ from gem5.components.memory.simple import SingleChannelSimpleMemory
 from m5.objects import BadAddr, Cache, CoherentXBar, SnoopFilter, StridePrefetcher
 
 from .setup import Setup
-from .version import L1_OVERHEAD, MEMORY_OVERHEAD, NEXT_LEVEL_OVERHEAD
+from .version import LEVEL_OVERHEAD
 
 
 def _crossbar(**options: bool) -> Any:
@@ -41,7 +41,7 @@ def _cache(setup: Setup, name: str, hit_cycles: int) -> Any:
 
 def _next_level(setup: Setup, name: str, above: str) -> Any:
     added = setup[f"cache.{name}.latency"] - setup[f"cache.{above}.latency"]
-    return _cache(setup, name, added - NEXT_LEVEL_OVERHEAD)
+    return _cache(setup, name, added - LEVEL_OVERHEAD)
 
 
 class FaultFloorCacheHierarchy(AbstractClassicCacheHierarchy):
@@ -76,7 +76,9 @@ class FaultFloorCacheHierarchy(AbstractClassicCacheHierarchy):
         cores = board.get_processor().get_cores()
         # O3 stalls fetch for every access, so the front end's depth stands for this latency.
         self.l1i = [_cache(setup, "l1i", 1) for _ in cores]
-        self.l1d = [_cache(setup, "l1d", setup["cache.l1d.latency"] - L1_OVERHEAD) for _ in cores]
+        self.l1d = [
+            _cache(setup, "l1d", setup["cache.l1d.latency"] - LEVEL_OVERHEAD) for _ in cores
+        ]
         self.l2 = [_next_level(setup, "l2", "l1d") for _ in cores]
         self.l2bus = [_crossbar(point_of_unification=True) for _ in cores]
         for core, l1i, l1d, l2, bus in zip(
@@ -97,7 +99,7 @@ class FaultFloorCacheHierarchy(AbstractClassicCacheHierarchy):
 
 def build_memory(setup: Setup) -> Any:
     last = "l3" if setup["cache.l3.size_kib"] else "l2"
-    cycles = setup["memory.latency"] - setup[f"cache.{last}.latency"] - MEMORY_OVERHEAD
+    cycles = setup["memory.latency"] - setup[f"cache.{last}.latency"] - LEVEL_OVERHEAD
     return SingleChannelSimpleMemory(
         latency=f"{cycles * setup.cycle_ticks}ps",
         latency_var="0ps",

@@ -9,13 +9,11 @@ from pathlib import Path
 from typing import Any
 
 # Cycles that O3 takes to start a micro-op at the head of the ROB and to retire it.
-STALL_OVERHEAD = 4
+STALL_OVERHEAD = 6
 
 # Cycles of a load's latency that gem5 spends outside the level that serves it: in the pipeline
 # for L1, and for the others in the crossbar and the miss handling that lead there.
-L1_OVERHEAD = 2
-NEXT_LEVEL_OVERHEAD = 4
-MEMORY_OVERHEAD = 4
+LEVEL_OVERHEAD = 1
 
 # gem5 leaves Linux's boot parameters here, and fills in no initramfs.
 BOOT_PARAMETERS = 0x90200

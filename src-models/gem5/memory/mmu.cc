@@ -96,7 +96,8 @@ Mmu::Mmu(const Params &params, const Settings &settings)
       pdCache(this, settings, "pd_cache", {largePageShift}),
       tlbs{&itlb, &itlbLarge, &dtlb, &dtlbLarge, &stlb},
       structureCaches{&pml4Cache, &pdptCache, &pdCache},
-      secondLevelLatency(settings["mmu.stlb.latency"]), walkers(settings["mmu.walkers"]),
+      secondLevelLatency(settings["mmu.stlb.latency"]),
+      walkStepLatency(settings["mmu.walk_step_cycles"]), walkers(settings["mmu.walkers"]),
       setsAccessedAndDirty(settings["mmu.accessed_dirty"]), speculates(settings["speculates"]),
       requestor(static_cast<const X86TLBParams &>(dtb->params()).system->getRequestorId(this)),
       port(*this),
@@ -332,9 +333,14 @@ Mmu::translateTiming(const RequestPtr &request, ThreadContext *thread, Translati
     translation->markDelayed();
     const auto queued = inSecondLevel.insert(inSecondLevel.end(), miss);
     queued->epoch = epoch;
-    const auto look_up = [this, queued] { afterSecondLevelLatency(queued); };
-    schedule(new EventFunctionWrapper(look_up, "second-level TLB", true),
-             thread->getCpuPtr()->clockEdge(secondLevelLatency));
+    after(secondLevelLatency, miss, [this, queued] { afterSecondLevelLatency(queued); });
+}
+
+void
+Mmu::after(Cycles delay, const Miss &miss, std::function<void()> action)
+{
+    schedule(new EventFunctionWrapper(action, "TLB miss", true),
+             miss.thread->getCpuPtr()->clockEdge(delay));
 }
 
 void
@@ -375,7 +381,7 @@ Mmu::sendNextAccess(Miss &miss)
     const PacketPtr packet = miss.walk->makePacket(requestor);
     miss.inFlight = packet->req;
     ++walkAccesses;
-    port.send(packet);
+    after(walkStepLatency, miss, [this, packet] { port.send(packet); });
 }
 
 void

@@ -88,6 +88,7 @@ class Mmu : public X86ISA::MMU
 
     void startWalk(Miss &miss);
     Fault endWalk(Miss &miss);
+    void after(Cycles delay, const Miss &miss, std::function<void()> action);
     void afterSecondLevelLatency(Misses::iterator miss);
     void startWaitingWalks();
     void sendNextAccess(Miss &miss);
@@ -102,7 +103,7 @@ class Mmu : public X86ISA::MMU
     const std::array<TranslationCache *, 5> tlbs;
     const StructureCaches structureCaches;
 
-    const Cycles secondLevelLatency;
+    const Cycles secondLevelLatency, walkStepLatency;
     const size_t walkers;
     const bool setsAccessedAndDirty;
     const bool speculates;

@@ -177,14 +177,16 @@ pushFrame(Program &program, bool has_error_code)
 
 /** Nothing before this changes a register, so a fault during entry can start afresh. */
 void
-switchMode(Program &program)
+switchMode(Program &program, bool software)
 {
     const Registers reads = withFlags({gateLow, codeDescriptor, frame});
-    program.commit("switch", reads, withFlags({int_reg::Rsp}), [](Operands &io) {
+    program.commit("switch", reads, withFlags({int_reg::Rsp}), [software](Operands &io) {
         const Gate gate{io[gateLow]};
         const unsigned privilege = handlerPrivilege(io);
         const RegVal cleared = TFBit | NTBit | RFBit | (gate.type() == interruptGate ? IFBit : 0);
-        writeFlags(io, readFlags(io) & ~cleared);
+        // Except for `int n`, stock gem5 starts a handler with only the low byte of the flags.
+        // Real cores also keep OF, DF and AC, which no handler may rely on.
+        writeFlags(io, readFlags(io) & ~cleared & mask(software ? 64 : 8));
         io.set(int_reg::Rsp, io[frame]);
         if (changesPrivilege(io))
             io.setMisc(misc_reg::Ss, privilege);
@@ -209,7 +211,7 @@ deliver(Program &program, bool has_error_code, bool software)
     beginStage(program, Frame);
     pushFrame(program, has_error_code);
     beginStage(program, Mode);
-    switchMode(program);
+    switchMode(program, software);
     beginStage(program, Redirect);
     program.redirect({gateLow, gateHigh}, [](const Operands &in) {
         return in[gateHigh] << 32 | bits(in[gateLow], 63, 48) << 16 | bits(in[gateLow], 15, 0);

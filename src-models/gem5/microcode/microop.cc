@@ -69,6 +69,8 @@ void
 Microop::advancePC(PCStateBase &pc) const
 {
     auto &state = pc.as<X86ISA::PCState>();
+    if (restarts)
+        state.npc(state.pc());
     if (isLastMicroop())
         return state.uEnd();
     if (successor && state.nupc() == state.upc() + 1)

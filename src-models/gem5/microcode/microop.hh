@@ -97,6 +97,17 @@ class Microop : public X86ISA::X86MicroopBase
         successor = target;
     }
 
+    /**
+     * End the instruction without leaving it, with the pipeline empty and fetch stopped. O3
+     * takes an interrupt only in that state.
+     */
+    void
+    restartInstruction()
+    {
+        restarts = true;
+        with({IsLastMicroop, IsSquashAfter, IsQuiesce});
+    }
+
     void advancePC(PCStateBase &pc) const override;
     void advancePC(ThreadContext *thread) const override;
 
@@ -112,6 +123,7 @@ class Microop : public X86ISA::X86MicroopBase
 
     const std::string name;
     std::optional<MicroPC> successor;
+    bool restarts = false;
     RegId sources[maxOperands];
     RegId destinations[maxOperands];
 };

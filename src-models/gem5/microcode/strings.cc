@@ -84,7 +84,7 @@ class StringLoop
         program.mark("end").with({StaticInst::IsLastMicroop});
         // The registers say what is left, so the instruction resumes by starting again.
         const MicroPC interrupted = program.here();
-        program.redirect({}, [](const Operands &in) { return in.pc().pc(); });
+        program.mark("yield").restartInstruction();
 
         begin.jumpTo(program.here());
         program.charge("strings");

@@ -32,11 +32,7 @@ main(int argc, char **argv)
     uint64_t rounds = ff_parameter(argv, "rounds");
     uint64_t warmup = ff_parameter(argv, "warmup");
 
-    cpu_set_t here;
-    CPU_ZERO(&here);
-    CPU_SET(sched_getcpu(), &here);
-    if (sched_setaffinity(0, sizeof here, &here))
-        ff_fail("sched_setaffinity");
+    ff_pin(ff_core());
     pid_t other = fork();
     if (other < 0)
         ff_fail("fork");

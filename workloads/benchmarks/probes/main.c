@@ -2,7 +2,6 @@
  *
  * Each sample times `repeats` runs of each probe in turn, so that drift touches all alike,
  * and is reported as `PROBE.SAMPLE`, in TSC cycles. */
-#include <sched.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
@@ -161,13 +160,10 @@ main(int argc, char **argv)
     uint64_t samples = ff_parameter(argv, "samples");
     uint64_t repeats = ff_parameter(argv, "repeats");
 
-    cpu_set_t here;
-    CPU_ZERO(&here);
-    CPU_SET(sched_getcpu(), &here);
+    ff_pin(ff_core());
     struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO};
-    if (sched_setaffinity(0, sizeof here, &here) || sigaction(SIGILL, &action, NULL) ||
-        sigaction(SIGTRAP, &action, NULL))
-        ff_fail("set-up");
+    if (sigaction(SIGILL, &action, NULL) || sigaction(SIGTRAP, &action, NULL))
+        ff_fail("sigaction");
     fresh_pages = ff_map(2 * (samples + 1) * (UNTIMED + repeats) * FF_PAGE);
     buffers = memset(ff_map(2 * FF_PAGE), 1, 2 * FF_PAGE);
     size_t bytes = samples * PROBES * sizeof(uint64_t);
