@@ -1,9 +1,10 @@
 """Builds one of faultfloor's own parts into the current folder.
 
     scons -f /path/to/SConstruct PART=extension GEM5_BUILD=DIR GEM5_SOURCE=DIR ...
-    scons -f /path/to/SConstruct PART=kernel LINUX=ARCHIVE
-    scons -f /path/to/SConstruct PART=initramfs
-    scons -f /path/to/SConstruct PART=program WORKLOAD=DIR
+    scons -f /path/to/SConstruct PART=plugin
+    scons -f /path/to/SConstruct PART=kernel BITS=64 LINUX=ARCHIVE SCRATCH=DIR
+    scons -f /path/to/SConstruct PART=initramfs BITS=64
+    scons -f /path/to/SConstruct PART=program BITS=64 WORKLOAD=DIR
 
 `faultfloor` calls this with the right variables and keeps the products in its cache.
 """
@@ -14,6 +15,7 @@ from pathlib import Path
 ROOT = Path((GetOption("file") or ["SConstruct"])[0]).resolve().parent
 RECIPES = {
     "extension": "src-models/gem5",
+    "plugin": "src-models/qemu",
     "kernel": "workloads/kernel",
     "initramfs": "workloads/init",
     "program": "workloads/benchmarks",

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from faultfloor.build.gem5 import find_gem5
 from faultfloor.config.resolve import resolve
-from faultfloor.engines.gem5.prepare import prepare
-from faultfloor.engines.gem5.stats import Meter, read_stats
+from faultfloor.engines.gem5.engine import Gem5Engine
+from faultfloor.engines.stats import Meter, read_stats
 from faultfloor.paths import GEM5_SCRIPTS, GUEST
 
 BARE = Path(__file__).parent / "guests" / "bare"
@@ -51,7 +51,7 @@ def run_script(script, folder, *arguments, options=()):
 def write_setup(path, design="baseline", overrides=None):
     overrides = {"boot.checkpoint": False, "limits.guest_seconds": 1} | (overrides or {})
     config = resolve("zero-page", design=design, overrides=overrides)
-    path.write_text(json.dumps(prepare(config, find_gem5()).setup))
+    path.write_text(json.dumps(Gem5Engine().prepare(config).setup))
     return path
 
 

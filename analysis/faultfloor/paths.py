@@ -3,13 +3,16 @@
 import os
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+# A wheel has the sources beside the package, and a checkout has them above it.
+_INSTALLED = Path(__file__).resolve().parents[1] / "faultfloor_data"
+ROOT = _INSTALLED if _INSTALLED.is_dir() else _INSTALLED.parents[1]
 MACHINES = ROOT / "configs" / "machines"
 DESIGNS = ROOT / "configs" / "designs"
 GEM5_SCRIPTS = ROOT / "configs" / "gem5"
 MODELS = ROOT / "src-models"
 GUEST = ROOT / "workloads"
 BENCHMARKS = GUEST / "benchmarks"
+DEBIAN_PACKAGES = ROOT / "debian-packages.txt"
 
 
 def cache_folder() -> Path:

@@ -1,13 +1,14 @@
 """The result of one run: `result.json`, its schema, and the folder around it."""
 
 import fcntl
+import functools
 import itertools
 import os
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -26,9 +27,11 @@ class StaleResultWarning(UserWarning):
     """A result was made by another version of the model."""
 
 
-def model_version() -> str:
-    """Names the code that decides simulated cycles."""
-    return hash_folders(MODELS, GEM5_SCRIPTS / "faultfloor_gem5")[:16]
+@functools.cache
+def model_version(engine: str) -> str:
+    """Names the code that decides an engine's cycles."""
+    scripts = [GEM5_SCRIPTS / "faultfloor_gem5"] if engine == "gem5" else []
+    return hash_folders(MODELS / "cost", MODELS / engine, *scripts)[:16]
 
 
 class _Record(BaseModel):
@@ -58,6 +61,9 @@ class Events(_Record):
     handler_instructions: float | None
     entry_stages: dict[str, float]
     return_stages: dict[str, float]
+    entry_kinds: dict[str, int]
+    """How often each of a stage's prices applied."""
+    return_kinds: dict[str, int]
 
 
 class Faults(Events):
@@ -72,6 +78,10 @@ class Timed(_Record):
     cycles: float | None
 
 
+class Returns(Timed):
+    kinds: dict[str, int]
+
+
 class Host(_Record):
     seconds: float
     cpu_seconds: float
@@ -80,7 +90,9 @@ class Host(_Record):
 
 class Result(_Record):
     schema_: int = Field(alias="schema")
-    engine: str
+    engine: Literal["gem5", "qemu"]
+    repriced: bool = False
+    """Whether it is predicted from another run, and not simulated."""
     config: dict[str, Any]
     sources: dict[str, str]
     provenance: dict[str, str]
@@ -89,7 +101,7 @@ class Result(_Record):
     cycles: Cycles
     faults: Faults
     vectors: dict[int, Events]
-    other_returns: Timed
+    other_returns: Returns
     priced: dict[str, Timed]
     guest: dict[str, int]
     host: Host
@@ -97,7 +109,12 @@ class Result(_Record):
     @property
     def stale(self) -> bool:
         """Whether another version of the model made it."""
-        return self.provenance.get("model") != model_version()
+        return self.provenance.get("model") != model_version(self.engine)
+
+    @property
+    def maker(self) -> str:
+        """The engine, as tables and figures name it."""
+        return f"{self.engine} (re-priced)" if self.repriced else self.engine
 
     def to_json(self) -> str:
         return self.model_dump_json(indent=1)
@@ -116,6 +133,15 @@ def nest(flat: Mapping[str, Any]) -> dict[str, Any]:
             table = table.setdefault(parent, {})
         table[name] = value
     return nested
+
+
+def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """The reverse of `nest`."""
+    flat: dict[str, Any] = {}
+    for name, value in nested.items():
+        inner = isinstance(value, dict)
+        flat |= flatten(value, f"{prefix}{name}.") if inner else {prefix + name: value}
+    return flat
 
 
 def load_result(path: Path | str) -> Result:

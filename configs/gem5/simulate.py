@@ -1,7 +1,7 @@
-"""Runs inside gem5: `simulate.py SETUP.json checkpoint|measure`.
+"""Runs inside gem5: `simulate.py SETUP.json checkpoint|exit`.
 
 `checkpoint` runs on the fast CPU to the guest's next checkpoint request and saves it.
-`measure` runs on the detailed CPU to the workload's end, with statistics for its region.
+`exit` runs on the detailed CPU to the workload's end, with statistics for its region.
 """
 
 import sys

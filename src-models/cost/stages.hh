@@ -1,6 +1,7 @@
 #ifndef FAULTFLOOR_COST_STAGES_HH
 #define FAULTFLOOR_COST_STAGES_HH
 
+#include <algorithm>
 #include <array>
 #include <string>
 
@@ -64,7 +65,25 @@ struct CrossingKind
 {
     bool interrupt = false;
     bool samePrivilege = false;
+
+    static constexpr std::array<const char *, 4> names = {"usual", "same_privilege", "interrupt",
+                                                          "interrupt_same_privilege"};
+
+    size_t
+    index() const
+    {
+        return 2 * interrupt + samePrivilege;
+    }
 };
+
+constexpr unsigned pageFaultVector = 14;
+
+/** The NMI and all vectors past the 32 exceptions come from outside the instruction stream. */
+inline bool
+isInterruptVector(uint64_t vector)
+{
+    return vector == 2 || vector >= 32;
+}
 
 /** What one stage, or one priced instruction, adds to its real work. */
 class Cost
@@ -81,10 +100,28 @@ class Cost
                  both.value_or(interrupt.value_or(same.value_or(usual)))};
     }
 
+    /** A stage that overlaps those before it adds only what outlasts the longest of them. */
+    template <size_t Stages>
+    static Cost
+    ofStage(const Settings &settings, const std::string &path,
+            const std::array<const char *, Stages> &names, size_t stage)
+    {
+        const auto key = [&](size_t index) { return path + "." + names[index]; };
+        Cost cost(settings, key(stage));
+        const auto whole = cost.table;
+        for (size_t later = stage; later > 0 && settings[key(later) + ".overlap"]; later--) {
+            const Cost earlier(settings, key(later - 1));
+            for (size_t kind = 0; kind < whole.size(); kind++)
+                cost.table[kind] = std::min(
+                    cost.table[kind], whole[kind] - std::min(whole[kind], earlier.table[kind]));
+        }
+        return cost;
+    }
+
     uint64_t
     cycles(CrossingKind kind) const
     {
-        return table[2 * kind.interrupt + kind.samePrivilege];
+        return table[kind.index()];
     }
 
     bool

@@ -44,13 +44,6 @@ softwareVector(const X86ISA::ExtMachInst &inst)
     return inst.opcode.op == 0xCC ? 3 : inst.immediate;
 }
 
-/** The NMI and all vectors past the 32 exceptions come from outside the instruction stream. */
-inline bool
-isInterruptVector(uint64_t vector)
-{
-    return vector == 2 || vector >= 32;
-}
-
 } // namespace gem5::faultfloor
 
 #endif

@@ -5,6 +5,7 @@
 #define FAULTFLOOR_H
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,12 +15,20 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "m5call.h"
+#include "requests.h"
 
 #define FF_PAGE 4096UL
 #define FF_LINE 64UL
 
-static int ff_simulated;
+#define FF_TEXT(...) #__VA_ARGS__
+#define FF_BYTES(...) ".byte " FF_TEXT(__VA_ARGS__)
+
+static enum
+{
+    FF_NATIVE,
+    FF_GEM5,
+    FF_QEMU
+} ff_engine;
 static uint64_t ff_start_tsc;
 static long ff_start_faults;
 
@@ -49,8 +58,11 @@ ff_parameter(char **argv, const char *name)
 
 /* Untouched private memory in 4 KiB pages. */
 static inline char *
-ff_map(size_t bytes)
+ff_map(uint64_t bytes)
 {
+    errno = ENOMEM;
+    if (bytes != (size_t)bytes)
+        ff_fail("mmap");
     char *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (start == MAP_FAILED)
@@ -65,7 +77,7 @@ static inline void
 ff_pin(unsigned core)
 {
     uint64_t mask[64] = {0};
-    mask[core / 64 % 64] = 1UL << core % 64;
+    mask[core / 64 % 64] = 1ULL << core % 64;
     if (syscall(SYS_sched_setaffinity, 0, sizeof mask, mask))
         ff_fail("sched_setaffinity");
 }
@@ -90,11 +102,40 @@ ff_random(uint64_t *state)
 }
 
 static inline uint64_t
-ff_tsc(void)
+ff_rdtsc(void)
 {
     uint32_t low, high;
     __asm__ volatile("lfence; rdtsc; lfence" : "=a"(low), "=d"(high) : : "memory");
     return (uint64_t)high << 32 | low;
+}
+
+static inline uint64_t
+ff_ask_qemu(uint32_t function, uintptr_t first, uintptr_t second, uintptr_t third)
+{
+    static struct ff_request request;
+    request = (struct ff_request){0, function, {first, second, third}, ff_rdtsc(), 0};
+    __asm__ volatile(FF_BYTES(FF_REQUEST_CODE) : : "a"(&request) : "memory");
+    return request.result;
+}
+
+#define FF_ASK(function, first, second, third)                                                     \
+    (ff_engine == FF_GEM5   ? M5_CALL(function, first, second, third)                              \
+     : ff_engine == FF_QEMU ? ff_ask_qemu(function, (uintptr_t)(first), second, third)             \
+                            : 0)
+
+static inline void
+ff_find_engine(void)
+{
+    const char *name = getenv("FAULTFLOOR_ENGINE");
+    ff_engine = !name ? FF_NATIVE : strcmp(name, "qemu") ? FF_GEM5 : FF_QEMU;
+}
+
+/* A clock in cycles, from ff_ready() on. QEMU's TSC counts instructions, so there it is the
+ * model's. */
+static inline uint64_t
+ff_tsc(void)
+{
+    return ff_engine == FF_QEMU ? ff_ask_qemu(FF_CLOCK, 0, 0, 0) : ff_rdtsc();
 }
 
 static inline long
@@ -110,27 +151,25 @@ ff_minor_faults(void)
 static inline void
 ff_report(const char *name, uint64_t value)
 {
-    printf("faultfloor: %s=%lu\n", name, value);
+    printf("faultfloor: %s=%" PRIu64 "\n", name, value);
 }
 
 /* Ends set-up. The detailed CPU takes over here, with cold caches, so warm up next. */
 static inline void
 ff_ready(void)
 {
-    ff_simulated = getenv("FAULTFLOOR_ENGINE") != NULL;
+    ff_find_engine();
     /* Touch these now, so that the markers cause no fault of their own. */
     *(volatile long *)&ff_start_faults = ff_minor_faults();
     *(volatile uint64_t *)&ff_start_tsc = ff_tsc();
-    if (ff_simulated)
-        M5_CALL(M5_CHECKPOINT, 0, 0, 0);
+    FF_ASK(FF_CHECKPOINT, 0, 0, 0);
 }
 
 static inline void
 ff_begin(void)
 {
     ff_start_faults = ff_minor_faults();
-    if (ff_simulated)
-        M5_CALL(M5_WORK_BEGIN, 0, 0, 0);
+    FF_ASK(FF_WORK_BEGIN, 0, 0, 0);
     ff_start_tsc = ff_tsc();
 }
 
@@ -138,10 +177,11 @@ static inline void
 ff_end(void)
 {
     uint64_t cycles = ff_tsc() - ff_start_tsc;
-    if (ff_simulated)
-        M5_CALL(M5_WORK_END, 0, 0, 0);
+    FF_ASK(FF_WORK_END, 0, 0, 0);
     ff_report("minor_faults", ff_minor_faults() - ff_start_faults);
-    ff_report("tsc_cycles", cycles);
+    /* On QEMU it would only repeat the model's own figure. */
+    if (ff_engine != FF_QEMU)
+        ff_report("tsc_cycles", cycles);
 }
 
 #endif

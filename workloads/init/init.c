@@ -1,48 +1,106 @@
 /* The guest's only service: wait at the boot checkpoint, then fetch one job and run it.
  *
- * A job is a line of space-separated arguments, followed by a static program. */
+ * A job is a cpio archive in the "newc" format. Its file /job has the command's arguments, each
+ * ending in a null character. */
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <termios.h>
 #include <unistd.h>
 
 #include "faultfloor.h"
 
-#define PROGRAM "/workload"
-#define MAX_ARGUMENTS 64
+#define MAX_ARGUMENTS 1024
 #define SHELL_SIGNAL_BASE 128
+#define HEADER_BYTES 110
 
-static char chunk[1 << 16];
-static char argument_line[4096];
+enum field
+{
+    MODE = 1,
+    MODIFIED = 5,
+    SIZE = 6,
+    NAME_SIZE = 11
+};
+
+static char chunk[1 << 16], name[4096];
+static size_t position;
+
+/* Reads the next `size` bytes of the job. */
+static void
+take(char *into, size_t size)
+{
+    if (size && FF_ASK(FF_READ_JOB, into, size, position) != size) {
+        errno = EIO;
+        ff_fail("init: reading the job");
+    }
+    position += size;
+}
 
 static size_t
-read_job(size_t offset)
+field(const char *header, enum field which)
 {
-    return M5_CALL(M5_READ_FILE, chunk, sizeof chunk, offset);
+    char digits[9] = {0};
+    return strtoul(memcpy(digits, header + 6 + 8 * which, 8), NULL, 16);
 }
 
 static void
-fetch_job(char **argv)
+write_file(mode_t mode, size_t size, time_t modified)
+{
+    int file = open(name, O_WRONLY | O_CREAT | O_TRUNC, mode & 0777);
+    for (size_t part; (part = size < sizeof chunk ? size : sizeof chunk); size -= part) {
+        take(chunk, part);
+        if (write(file, chunk, part) != (ssize_t)part)
+            ff_fail(name);
+    }
+    if (futimens(file, (struct timespec[]){{modified, 0}, {modified, 0}}) || close(file))
+        ff_fail(name);
+}
+
+static void
+unpack_job(void)
 {
     /* The simulator can only write to pages that are mapped. */
     memset(chunk, 0, sizeof chunk);
-    char *newline = memchr(chunk, '\n', read_job(0));
-    if (!newline || (size_t)(newline - chunk) >= sizeof argument_line) {
-        errno = EINVAL;
-        ff_fail("init: reading the job");
+    memset(name, 0, sizeof name);
+    for (char header[HEADER_BYTES] = {1};; position += -position % 4) {
+        take(header, sizeof header);
+        take(name, field(header, NAME_SIZE));
+        position += -position % 4;
+        size_t mode = field(header, MODE), size = field(header, SIZE);
+        if (S_ISREG(mode)) {
+            write_file(mode, size, field(header, MODIFIED));
+        } else if (S_ISLNK(mode)) {
+            take(chunk, size);
+            chunk[size] = 0;
+            if (symlink(chunk, name))
+                ff_fail(name);
+        } else if (!S_ISDIR(mode)) {
+            return;
+        } else if (mkdir(name, 0755) && errno != EEXIST) {
+            ff_fail(name);
+        }
     }
-    memcpy(argument_line, chunk, newline - chunk);
-    argv[0] = strtok(argument_line, " ");
-    for (int i = 1; i < MAX_ARGUMENTS - 1 && argv[i - 1]; i++)
-        argv[i] = strtok(NULL, " ");
+}
 
-    int file = open(PROGRAM, O_WRONLY | O_CREAT, 0755);
-    size_t offset = newline + 1 - chunk;
-    for (ssize_t size; (size = read_job(offset)); offset += size)
-        if (write(file, chunk, size) != size)
-            ff_fail("init: writing " PROGRAM);
-    close(file);
+static void
+run_job(void)
+{
+    static char *argv[MAX_ARGUMENTS + 1];
+    ssize_t size = read(open("/job", O_RDONLY | O_CLOEXEC), chunk, sizeof chunk);
+    for (ssize_t at = 0, i = 0; at < size && i < MAX_ARGUMENTS; at += strlen(chunk + at) + 1)
+        argv[i++] = chunk + at;
+    char *engine = ff_engine == FF_QEMU ? "FAULTFLOOR_ENGINE=qemu" : "FAULTFLOOR_ENGINE=gem5";
+    execve(argv[0], argv, (char *[]){engine, NULL});
+    ff_fail("init: starting the workload");
+}
+
+static void
+give_up(int number)
+{
+    (void)number;
+    ff_ask_qemu(FF_DEADLINE, 0, 0, 0);
 }
 
 int
@@ -51,26 +109,30 @@ main(void)
     /* A user's own kernel may lack either, and only some workloads need them. */
     mount("proc", "/proc", "proc", 0, NULL);
     mount("dev", "/dev", "devtmpfs", 0, NULL);
-    M5_CALL(M5_CHECKPOINT, 0, 0, 0);
-
-    char *argv[MAX_ARGUMENTS] = {0};
-    fetch_job(argv);
-    pid_t child = fork();
-    if (child == 0) {
-        execve(PROGRAM, argv, (char *[]){"FAULTFLOOR_ENGINE=gem5", NULL});
-        ff_fail("init: starting the workload");
+    ff_find_engine();
+    if (ff_engine == FF_GEM5) {
+        M5_CALL(FF_CHECKPOINT, 0, 0, 0);
+    } else {
+        /* The plug-in cannot see QEMU's clock. */
+        signal(SIGALRM, give_up);
+        alarm(atoi(getenv("FAULTFLOOR_SECONDS")));
     }
+
+    unpack_job();
+    pid_t child = fork();
+    if (child == 0)
+        run_job();
     int status;
     if (child < 0 || waitpid(child, &status, 0) != child)
         ff_fail("init: waiting for the workload");
 
     tcdrain(STDOUT_FILENO);
     if (WIFSIGNALED(status))
-        M5_CALL(M5_FAIL, 0, SHELL_SIGNAL_BASE + WTERMSIG(status), 0);
+        (void)FF_ASK(FF_FAIL, 0, SHELL_SIGNAL_BASE + WTERMSIG(status), 0);
     else if (WEXITSTATUS(status))
-        M5_CALL(M5_FAIL, 0, WEXITSTATUS(status), 0);
+        (void)FF_ASK(FF_FAIL, 0, WEXITSTATUS(status), 0);
     else
-        M5_CALL(M5_EXIT, 0, 0, 0);
+        (void)FF_ASK(FF_EXIT, 0, 0, 0);
     for (;;)
         pause();
 }

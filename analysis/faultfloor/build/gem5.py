@@ -118,7 +118,7 @@ def _compiler_family(binary: Path) -> str:
 
 
 def extension(gem5: Gem5) -> Path:
-    sources = [hash_folders(MODELS), hash_file(ROOT / "SConstruct")]
+    sources = [hash_folders(MODELS / "cost", MODELS / "gem5"), hash_file(ROOT / "SConstruct")]
     variables = {
         "CXX": gem5.compiler,
         "GEM5_BUILD": gem5.binary.parent,

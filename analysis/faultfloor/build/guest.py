@@ -1,6 +1,7 @@
 """The guest's kernel, initramfs and programs."""
 
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -13,7 +14,9 @@ from faultfloor.paths import BENCHMARKS, GUEST
 from faultfloor.storage import hash_file, hash_folders
 
 LINUX_SOURCE = Path("/usr/src/linux-source-6.12.tar.xz")
-KERNEL_ADDRESSES = 1 << 63
+WORD_SIZES = {"EM_X86_64": 64, "EM_386": 32}
+C_LIBRARIES = {64: "libc6-dev", 32: "gcc-multilib"}
+KERNEL_TOOLS = ("make", "flex", "bison", "bc", "tar", "xz", "perl")
 
 
 def linux_source() -> Path:
@@ -24,14 +27,22 @@ def linux_source() -> Path:
     return LINUX_SOURCE
 
 
-def kernel() -> Path:
-    inputs = [hash_file(linux_source()), hash_folders(GUEST / "kernel"), compiler_version("gcc")]
-    title = "the guest kernel (once; some minutes)"
-    return build("kernel", title, inputs, {"LINUX": LINUX_SOURCE}) / "vmlinux"
+def check_kernel_tools() -> None:
+    if missing := [tool for tool in KERNEL_TOOLS if not shutil.which(tool)]:
+        raise BadInputError(f"building the kernel needs {', '.join(missing)}. See `doctor`.")
 
 
-def check_kernel(path: Path) -> Path:
-    """Refuse a user's kernel that gem5 could not boot."""
+def kernel(bits: int) -> Path:
+    recipe = ("SConscript", "guest.config", f"{bits}-bit.config")
+    sources = [linux_source(), *(GUEST / "kernel" / name for name in recipe)]
+    inputs = [*map(hash_file, sources), compiler_version("gcc")]
+    title = f"the {bits}-bit guest kernel (once; some minutes)"
+    variables = {"LINUX": LINUX_SOURCE, "BITS": bits}
+    return build("kernel", title, inputs, variables, check_kernel_tools) / "vmlinux"
+
+
+def check_kernel(path: Path) -> int:
+    """Return the word size of a user's kernel, or refuse one that could not boot."""
     try:
         with path.open("rb") as stream:
             elf = ELFFile(stream)
@@ -43,13 +54,13 @@ def check_kernel(path: Path) -> Path:
         raise BadInputError(
             f"--kernel {path} is not a whole ELF file. Give the uncompressed vmlinux, not bzImage."
         ) from error
-    if machine != "EM_X86_64":
-        raise BadInputError(f"--kernel {path} is for {machine}; gem5 needs an x86-64 kernel")
-    if not any(load["p_vaddr"] >= KERNEL_ADDRESSES for load in loads):
+    if machine not in WORD_SIZES:
+        raise BadInputError(f"--kernel {path} is for {machine}, not for x86")
+    if all(load["p_vaddr"] == load["p_paddr"] for load in loads):
         raise BadInputError(f"--kernel {path} is a program, not a vmlinux")
     if any(load["p_offset"] + load["p_filesz"] > path.stat().st_size for load in loads):
         raise BadInputError(f"--kernel {path} is cut short")
-    return path.resolve()
+    return WORD_SIZES[machine]
 
 
 def kernel_release(vmlinux: Path) -> str:
@@ -59,22 +70,24 @@ def kernel_release(vmlinux: Path) -> str:
     return banner[1].decode() if banner else "unknown"
 
 
-def _toolchain() -> list[str]:
+def toolchain(bits: int) -> list[str]:
     """What a statically linked program depends on, beside its source."""
     compiler = compiler_version("gcc")
-    found = subprocess.run(["gcc", "-print-file-name=libc.a"], capture_output=True, text=True)
-    library = Path(found.stdout.strip())
-    if not library.is_absolute():
-        raise BadInputError("gcc has no static C library. Install libc6-dev.")
+    command = ["gcc", f"-m{bits}", "-print-file-name=libc.a"]
+    library = Path(subprocess.run(command, capture_output=True, text=True).stdout.strip())
+    # gcc names the 64-bit library when it has no other.
+    if not library.is_absolute() or (bits == 32 and "x86_64" in library.resolve().parent.name):
+        raise BadInputError(f"gcc has no static {bits}-bit C library. Install {C_LIBRARIES[bits]}.")
     return [compiler, hash_file(library), hash_folders(GUEST / "include")]
 
 
-def initramfs() -> Path:
-    inputs = [hash_folders(GUEST / "init"), _toolchain()]
-    return build("initramfs", "the initramfs", inputs, {}) / "initramfs.cpio"
+def initramfs(bits: int) -> Path:
+    inputs = [hash_folders(GUEST / "init"), toolchain(bits)]
+    return build("initramfs", "the initramfs", inputs, {"BITS": bits}) / "initramfs.cpio"
 
 
-def program(source: Path) -> Path:
+def program(source: Path, bits: int = 64) -> Path:
     """Link the C files in `source` into one static program, for the guest or for this host."""
-    inputs = [hash_folders(source), hash_file(BENCHMARKS / "SConscript"), _toolchain()]
-    return build("program", f"the workload {source.name}", inputs, {"WORKLOAD": source}) / "program"
+    inputs = [hash_folders(source), hash_file(BENCHMARKS / "SConscript"), toolchain(bits)]
+    variables = {"WORKLOAD": source, "BITS": bits}
+    return build("program", f"the workload {source.name}", inputs, variables) / "program"

@@ -1,10 +1,12 @@
 """Calls our SConstruct."""
 
 import functools
+import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from faultfloor import progress
@@ -12,6 +14,9 @@ from faultfloor.build.cache import cached
 from faultfloor.errors import BadInputError, RunFailedError
 from faultfloor.paths import ROOT, cache_folder
 from faultfloor.processes import last_lines, processors, run_logged
+
+SHARED_MEMORY = Path("/dev/shm")
+ROOMY_BYTES = 6 << 30
 
 
 @functools.cache
@@ -22,16 +27,39 @@ def compiler_version(compiler: str) -> str:
     return banner.stdout.splitlines()[0]
 
 
-def build(part: str, title: str, inputs: object, variables: Mapping[str, object]) -> Path:
-    """Return the folder that holds `part`, built from `inputs` now or earlier."""
+def _scratch_root() -> Path | None:
+    """Memory, if it has room: a source tree is slow to write and to delete on many disks."""
+    if "TMPDIR" in os.environ or not os.access(SHARED_MEMORY, os.W_OK):
+        return None
+    usable = not os.statvfs(SHARED_MEMORY).f_flag & os.ST_NOEXEC
+    roomy = shutil.disk_usage(SHARED_MEMORY).free > ROOMY_BYTES
+    return SHARED_MEMORY if usable and roomy else None
+
+
+def build(
+    part: str,
+    title: str,
+    inputs: object,
+    variables: Mapping[str, object],
+    check: Callable[[], None] = lambda: None,
+) -> Path:
+    """Return the folder that holds `part`, built from `inputs` now or earlier.
+
+    `check` may refuse a host that lacks what the build needs.
+    """
 
     def make(folder: Path) -> None:
+        check()
         log = folder / "build.log"
         command = [sys.executable, "-m", "SCons", "-Q", f"-j{processors()}"]
         command += ["-f", str(ROOT / "SConstruct"), f"PART={part}"]
         command += [f"OBJECT_CACHE={cache_folder() / 'objects'}"]
         command += [f"{name}={value}" for name, value in variables.items()]
-        with progress.step(f"Building {title}") as report:
+        with (
+            progress.step(f"Building {title}") as report,
+            tempfile.TemporaryDirectory(prefix="faultfloor-", dir=_scratch_root()) as scratch,
+        ):
+            command.append(f"SCRATCH={scratch}")
             if run_logged(command, folder, log, lambda: report("".join(last_lines(log, 1)))):
                 tail = "\n".join(last_lines(log, 12))
                 raise RunFailedError(f"building {title} failed:\n{tail}\nThe log is {log}")

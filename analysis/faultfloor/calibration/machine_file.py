@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
-from tomlkit.items import InlineTable
+from tomlkit.items import Item
 
 from faultfloor.config.files import FORMAT, Layer, Setting, preset_names
 from faultfloor.config.parameter import UNSET
@@ -29,7 +29,7 @@ def check_destination(base: Layer, out: Path) -> None:
     check_writable(out)
 
 
-def _put(table: Any, key: str, item: InlineTable) -> None:
+def _put(table: Any, key: str, item: Item) -> None:
     """Set a dotted key, under whichever tables or quoted keys the file already has for it."""
     parts = key.split(".")
     for length in range(len(parts) - 1, 0, -1):
@@ -63,8 +63,9 @@ def write_machine(
         own = [each for each in document.get("caveats", []) if each not in caveats]
         document["caveats"] = [*own, *caveats]
     for key, setting in settings.items():
-        item = tomlkit.inline_table()
         value = UNSET if setting.value is None else setting.value
-        item.update({"value": value, setting.basis: setting.note})
-        _put(document, key, item)
+        texts = [tomlkit.item(each).as_string() for each in (value, setting.note)]
+        _put(
+            document, key, tomlkit.value(f"{{ value = {texts[0]}, {setting.basis} = {texts[1]} }}")
+        )
     write_atomically(out, tomlkit.dumps(document))

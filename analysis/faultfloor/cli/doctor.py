@@ -5,16 +5,16 @@ import shutil
 from collections.abc import Callable
 
 from faultfloor.build import guest
-from faultfloor.build.gem5 import find_gem5
+from faultfloor.build.gem5 import find_gem5, locate
+from faultfloor.build.qemu import find_qemu
 from faultfloor.build.scons import compiler_version
 from faultfloor.cli import options
 from faultfloor.cli.options import Arguments, Commands
 from faultfloor.cli.output import print_table
 from faultfloor.errors import BadInputError
 from faultfloor.hardware.host import require_x86_64
-from faultfloor.paths import cache_folder
+from faultfloor.paths import DEBIAN_PACKAGES, cache_folder
 
-KERNEL_TOOLS = ("make", "flex", "bison", "bc", "tar", "xz", "perl")
 KERNEL_BUILD_GIB = 2
 
 
@@ -28,14 +28,25 @@ def _host() -> str:
 
 
 def _gem5(given: str | None) -> str:
+    if locate(given) is None:
+        return "none, so the QEMU engine is the default"
     gem5 = find_gem5(given)
     return f"{gem5.version} at {gem5.binary}, for {compiler_version(gem5.compiler)}"
 
 
+def _qemu() -> str:
+    qemu = find_qemu()
+    return f"{qemu.version} at {qemu.binary}, with plug-ins"
+
+
 def _kernel_tools() -> str:
-    if missing := [tool for tool in KERNEL_TOOLS if not shutil.which(tool)]:
-        raise BadInputError(f"not on PATH: {', '.join(missing)}. ./run installs them.")
-    return ", ".join(KERNEL_TOOLS)
+    guest.check_kernel_tools()
+    return ", ".join(guest.KERNEL_TOOLS)
+
+
+def _compiler() -> str:
+    versions = [guest.toolchain(bits)[0] for bits in (64, 32)]
+    return f"{versions[0]}, for 64 and 32 bits"
 
 
 def _cache() -> str:
@@ -53,10 +64,11 @@ def doctor(arguments: Arguments) -> int:
     """Check that this host has what a run needs."""
     checks: dict[str, Callable[[], object]] = {
         "host": _host,
-        "compiler": lambda: compiler_version("gcc"),
+        "compiler": _compiler,
         "kernel source": guest.linux_source,
         "kernel tools": _kernel_tools,
         "cache": _cache,
+        "QEMU": _qemu,
         "gem5": lambda: _gem5(arguments.gem5),
     }
     rows = []
@@ -66,4 +78,8 @@ def doctor(arguments: Arguments) -> int:
         except BadInputError as error:
             rows.append((name, "PROBLEM", str(error)))
     print_table("This host", ["check", "state", "detail"], rows)
-    return int(any(state != "ok" for _, state, _ in rows))
+    problems = [name for name, state, _ in rows if state != "ok"]
+    if set(problems) - {"host", "cache", "gem5"}:
+        packages = " ".join(DEBIAN_PACKAGES.read_text().split())
+        print(f"On Debian 12: sudo apt-get install --no-install-recommends {packages}")
+    return int(bool(problems))

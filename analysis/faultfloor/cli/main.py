@@ -3,10 +3,11 @@
 import argparse
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 
 from faultfloor import __version__
-from faultfloor.cli import calibrate, doctor, listing, measure, reproduce, run
+from faultfloor.cli import calibrate, doctor, listing, measure, reprice, reproduce, run, validate
 from faultfloor.errors import FaultFloorError
 
 INTERRUPTED = 130
@@ -20,13 +21,14 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (reproduce, run, calibrate, measure, listing, doctor):
+    for module in (reproduce, run, reprice, validate, calibrate, measure, listing, doctor):
         module.register(commands)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    warnings.formatwarning = lambda message, *_, **__: f"faultfloor: warning: {message}\n"
     # These then unwind as Ctrl-C does, which ends our children.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from faultfloor.build.guest import check_kernel
 from faultfloor.engines.engine import Engine, choose_engine
 from faultfloor.errors import BadInputError
 
@@ -29,7 +28,9 @@ def add_gem5(parser: Parser) -> None:
 
 
 def add_engine(parser: Parser) -> None:
-    parser.add_argument("--engine", metavar="NAME", help="gem5")
+    parser.add_argument(
+        "--engine", metavar="gem5|qemu", help="default: gem5 if there is one, else qemu"
+    )
     add_gem5(parser)
     parser.add_argument("--kernel", type=Path, metavar="VMLINUX", help="boot your own kernel")
     parser.add_argument(
@@ -54,8 +55,9 @@ def add_set(parser: Parser) -> None:
 
 
 def engine_of(arguments: Arguments) -> Engine:
-    kernel = check_kernel(arguments.kernel) if arguments.kernel else None
-    return choose_engine(arguments.engine, arguments.gem5, kernel, tuple(arguments.gem5_option))
+    return choose_engine(
+        arguments.engine, arguments.gem5, arguments.kernel, tuple(arguments.gem5_option)
+    )
 
 
 def overrides_of(arguments: Arguments) -> dict[str, object]:

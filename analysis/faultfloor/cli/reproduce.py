@@ -20,24 +20,26 @@ def register(commands: Commands) -> None:
 def _handler_note(result: Result) -> str:
     faults = result.faults
     return (
-        f"On {result.config['machine']}, Linux {result.provenance['kernel']} runs "
-        f"{faults.handler_instructions or 0:.0f} instructions in {faults.handler_cycles or 0:.0f} "
-        "cycles for each fault. The published shares come from another kernel."
+        f"On {result.config['machine']}, {result.config['guest']['bits']}-bit Linux "
+        f"{result.provenance['kernel']} runs {faults.handler_instructions or 0:.0f} "
+        f"instructions in {faults.handler_cycles or 0:.0f} cycles for each fault. "
+        "The published shares come from another kernel."
     )
 
 
 def reproduce(arguments: Arguments) -> None:
     """Simulate the published page-fault floor of Haswell and Core Duo."""
     # pandas and matplotlib take a second to load, which no other command should wait for.
-    from faultfloor.report import floor, plots
+    from faultfloor.report import floor, plots, tables
 
     overrides = options.overrides_of(arguments)
+    engine, out = options.engine_of(arguments), arguments.out
+    has_stock = engine.name == "gem5"
     configs = [
-        resolve("zero-page", machine, design, overrides=overrides)
-        for design in floor.DESIGNS
+        engine.check(resolve("zero-page", machine, design, overrides=overrides))
+        for design in (floor.DESIGNS if has_stock else ["baseline"])
         for machine in floor.PUBLISHED
     ]
-    engine, out = options.engine_of(arguments), arguments.out
     results = in_parallel(
         lambda each: engine.run(each, out / f"{each.machine.name}-{each.design.name}"), configs
     )
@@ -47,7 +49,7 @@ def reproduce(arguments: Arguments) -> None:
         ("floor", table, plots.floor_figure),
         ("breakdown", parts, plots.breakdown_figure),
     ):
-        data.to_csv(out / f"{name}.csv", index=False, float_format="%.2f")
+        tables.write_csv(data, out / f"{name}.csv")
         draw(data).savefig(out / f"{name}.png", dpi=150)
     print_table(
         f"The zero-page loop: published (Torvalds, 2014) and simulated by {engine.name}",
@@ -56,4 +58,6 @@ def reproduce(arguments: Arguments) -> None:
     )
     print_notes(_handler_note(each) for each in results if each.config["design"] == "baseline")
     print_notes(caveat for result in results for caveat in result.caveats)
+    if not has_stock:
+        print_notes(["Only gem5 can run its stock microcode."])
     print(f"Figures: {out / 'floor.png'} {out / 'breakdown.png'}")

@@ -3,15 +3,13 @@
 import json
 from pathlib import Path
 
-from faultfloor.build.gem5 import find_gem5
 from faultfloor.cli import options
 from faultfloor.cli.options import Arguments, Commands, Parser
-from faultfloor.cli.output import print_notes, print_table
+from faultfloor.cli.output import print_results
 from faultfloor.config.resolve import Config, resolve
-from faultfloor.engines.gem5.prepare import prepare as prepare_gem5
+from faultfloor.engines.gem5.engine import Gem5Engine
 from faultfloor.errors import BadInputError
 from faultfloor.processes import in_parallel
-from faultfloor.results import Result
 from faultfloor.storage import check_writable, hash_value, write_atomically
 
 
@@ -60,48 +58,25 @@ def _configs(arguments: Arguments) -> list[Config]:
     return configs
 
 
-def _folder(config: Config, out: Path | None, alone: bool) -> Path:
+def _folder(config: Config, engine: str, out: Path | None, alone: bool) -> Path:
     if out:
         return out if alone else out / config.design.name
-    names = (config.workload.name, config.machine.name, config.design.name)
+    names = (config.workload.name, config.machine.name, config.design.name, engine)
     return options.OUT / "-".join([*names, hash_value(config.flat())[:8]])
-
-
-def _figures(result: Result) -> dict[str, object]:
-    faults = result.faults
-    return {
-        "region (cycles)": result.roi.cycles,
-        "region (instructions)": result.roi.instructions,
-        "page faults": faults.count,
-        "  as the guest counted": result.guest.get("minor_faults"),
-        "entry (cycles)": faults.entry_cycles,
-        "  in the failing walk": faults.detection_cycles,
-        "  squashed micro-ops": faults.squashed_uops,
-        "handler (cycles)": faults.handler_cycles,
-        "return (cycles)": faults.return_cycles,
-        "  in the retried walk": faults.retry_cycles,
-        "floor share (%)": 100 * faults.floor_share,
-        "host (seconds)": result.host.seconds,
-    }
 
 
 def run(arguments: Arguments) -> None:
     """Simulate a workload on a machine, with one design or several."""
     configs = _configs(arguments)
     engine = options.engine_of(arguments)
-    folders = [_folder(config, arguments.out, len(configs) == 1) for config in configs]
+    configs = [engine.check(config) for config in configs]
+    folders = [_folder(config, engine.name, arguments.out, len(configs) == 1) for config in configs]
     results = in_parallel(lambda job: engine.run(*job), zip(configs, folders, strict=True))
     if arguments.json:
         texts = [result.to_json() for result in results]
         print(texts[0] if len(texts) == 1 else f"[{','.join(texts)}]")
         return
-    first, columns = configs[0], [_figures(result) for result in results]
-    print_table(
-        f"{first.workload.name} on {first.machine.name}, simulated by {engine.name} ({first.cpu})",
-        ["", *(config.design.name for config in configs)],
-        ([name, *(column[name] for column in columns)] for name in columns[0]),
-    )
-    print_notes(caveat for result in results for caveat in result.caveats)
+    print_results({each.config["design"]: each for each in results})
     print("Results:", *folders)
 
 
@@ -111,5 +86,5 @@ def prepare(arguments: Arguments) -> None:
     if others:
         raise BadInputError("prepare takes one --design")
     check_writable(arguments.out)
-    setup = prepare_gem5(config, find_gem5(arguments.gem5), arguments.kernel).setup
+    setup = Gem5Engine(arguments.gem5, arguments.kernel).prepare(config).setup
     write_atomically(arguments.out, json.dumps(setup, indent=1) + "\n")

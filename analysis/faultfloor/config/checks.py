@@ -27,6 +27,9 @@ def problems(values: Mapping[str, Any]) -> Iterator[str]:
         size, ways = f"cache.{name}.size_kib", f"cache.{name}.ways"
         yield from _geometry(size, ways, values[size] * LINES_PER_KIB, values[ways])
 
+    if values["guest.bits"] not in (None, 32, 64):
+        yield f"guest.bits = {values['guest.bits']} is no word size: it takes 32 or 64"
+
     levels = [f"cache.{name}" for name in CACHES[1:] if values[f"cache.{name}.size_kib"]]
     for upper, lower in zip(levels, [*levels[1:], "memory"], strict=True):
         least = values[f"{upper}.latency"] + LEVEL_STEP_CYCLES

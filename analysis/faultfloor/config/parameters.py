@@ -1,9 +1,11 @@
-"""Every key of a machine or a design. Validation, the engine and the manual follow from this."""
+"""Every key of a machine or a design. Validation, the engines and the manual follow from this."""
 
 from faultfloor.config.parameter import Parameter
 
 MAX_CYCLES = 100_000
 MAX_CORES = 8
+# An out-of-order core takes this long to start and retire a stall, so a shorter one costs as much.
+LEAST_STALL = 6
 
 STAGES = {
     "entry": {
@@ -24,6 +26,7 @@ STAGES = {
         "redirect": "Fetch the interrupted code",
     },
 }
+KINDS = ("usual", "same_privilege", "interrupt", "interrupt_same_privilege")
 PRICED = {
     "syscall": "`syscall`",
     "sysret": "`sysret`",
@@ -71,7 +74,11 @@ def _stage(path: str, stage: str) -> dict[str, Parameter]:
         for case, when in cases.items()
     }
     share = Parameter(1.0, "Its weight when `calibrate` divides a total", bounds=(0, 1000))
-    return _cost(f"{path}.{stage}") | overrides | {f"{path}.{stage}.share": share}
+    keys = _cost(f"{path}.{stage}") | overrides | {f"{path}.{stage}.share": share}
+    if stage != next(iter(STAGES[path])):
+        meaning = "Whether its stall runs beside that of the stage before it"
+        keys[f"{path}.{stage}.overlap"] = Parameter(False, meaning)
+    return keys
 
 
 def _cache(name: str, size: int, ways: int, mshrs: int) -> dict[str, Parameter]:
@@ -172,7 +179,25 @@ GUEST = {
     "identity.erms": Parameter(True, "Whether CPUID offers fast `rep movsb`", guest_visible=True),
     "identity.smep": Parameter(True, "Whether it has SMEP", guest_visible=True),
     "identity.long_mode": Parameter(True, "Whether the real CPU has a 64-bit mode"),
+    "guest.bits": Parameter(
+        None,
+        "The guest's word size: 32 or 64. Unset: the machine's own, if the engine can run that",
+        "bits",
+        (32, 64),
+        optional=int,
+        guest_visible=True,
+    ),
     "kernel.arguments": Parameter("", "Added to Linux's command line", guest_visible=True),
+}
+# `validate --fit` chooses these, each from one of the small kernels.
+QEMU = {
+    "qemu.redirect_cycles": _count(2, 0, 100, "cycles", "From a wrong branch's result to fetch"),
+    "qemu.fetch_line_cycles": _count(1, 0, 100, "cycles", "Lost when fetch moves to another line"),
+    "qemu.forward_cycles": _count(2, 0, 100, "cycles", "From a store to a load that it serves"),
+    "qemu.store_cycles": _count(1, 0, 100, "cycles", "Between two stores' turns at the cache"),
+    "qemu.head_cycles": _count(3, 0, 100, "cycles", "To start a micro-op that must be the oldest"),
+    "qemu.serialize_cycles": _count(3, 0, 100, "cycles", "To resume after a serializing one"),
+    "qemu.divide_cycles": _count(30, 2, 100, "cycles", "Integer divide latency"),
 }
 RUN = {
     "microcode": Parameter("staged", "Ours, or gem5's own", choices=("staged", "stock")),
@@ -181,4 +206,4 @@ RUN = {
     "limits.host_seconds": _count(7200, 1, 10_000_000, "s", "Host time that counts as a hang"),
 }
 
-PARAMETERS = _merged(COSTS, STRINGS, TARGETS, CORE, MEMORY, MMU, GUEST, RUN)
+PARAMETERS = _merged(COSTS, STRINGS, TARGETS, CORE, MEMORY, MMU, GUEST, QEMU, RUN)

@@ -1,6 +1,6 @@
 """Machine + design + workload + overrides = one validated configuration."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -26,14 +26,19 @@ class Config:
     def __getitem__(self, key: str) -> Any:
         return self.settings[key].value
 
-    def with_values(self, values: Mapping[str, object], basis: files.Basis = "assumed") -> "Config":
+    def with_values(
+        self,
+        values: Mapping[str, object],
+        basis: files.Basis = "assumed",
+        note: str = "set for this run",
+    ) -> "Config":
         """A copy with other values, given as in a file or as typed."""
         known = PARAMETERS | self.workload.parameters
         settings = dict(self.settings)
         for key, given in values.items():
             if key not in known:
                 raise BadInputError(unknown("key", key, known))
-            settings[key] = Setting(known[key].check(key, given), basis, "set for this run")
+            settings[key] = Setting(known[key].check(key, given), basis, note)
         changed = replace(self, settings=settings)
         if found := list(problems(changed.flat())):
             raise BadInputError("; ".join(found))
@@ -44,6 +49,13 @@ class Config:
         settings = {key: self.settings[key] for key in PARAMETERS}
         settings |= {key: Setting(each.default) for key, each in workload.parameters.items()}
         return replace(self, workload=workload, settings=settings)
+
+    def changed(self, keys: Iterable[str]) -> list[str]:
+        """Those of `keys` to which the design or this run gives another value than the machine."""
+        usual = {key: Setting(PARAMETERS[key].default) for key in keys}
+        return [
+            key for key in usual if self[key] != self.machine.settings.get(key, usual[key]).value
+        ]
 
     def flat(self) -> dict[str, Any]:
         """Everything that a run depends on, by dotted key."""

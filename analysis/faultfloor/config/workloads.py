@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -25,6 +25,7 @@ class _Declared(BaseModel, extra="forbid", strict=True):
 
 class _Manifest(BaseModel, extra="forbid"):
     description: str
+    bits: list[Literal[32, 64]] = Field([64, 32], min_length=1)
     parameters: dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")], _Declared] = {}
 
 
@@ -34,6 +35,8 @@ class Workload:
     folder: Path
     description: str
     parameters: dict[str, Parameter]
+    bits: tuple[int, ...]
+    """The word sizes that it can be built for."""
 
 
 def workload_names() -> list[str]:
@@ -59,4 +62,4 @@ def load_workload(name: str) -> Workload:
     }
     for key, parameter in parameters.items():
         parameter.check(f"{folder / MANIFEST}: the default of {key}", parameter.default)
-    return Workload(folder.name, folder, manifest.description, parameters)
+    return Workload(folder.name, folder, manifest.description, parameters, tuple(manifest.bits))

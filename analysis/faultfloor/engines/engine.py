@@ -1,20 +1,20 @@
-"""What every engine offers, and the choice of one."""
+"""The choice of an engine."""
 
 import tempfile
 from pathlib import Path
 from shutil import rmtree
-from typing import Protocol
 
+from faultfloor.build.gem5 import locate
 from faultfloor.config.resolve import Config
+from faultfloor.engines.base import Engine
 from faultfloor.engines.gem5.engine import Gem5Engine
-from faultfloor.errors import BadInputError
+from faultfloor.engines.qemu.engine import QemuEngine
+from faultfloor.errors import BadInputError, unknown
 from faultfloor.results import Result
 
+__all__ = ["ENGINES", "Engine", "choose_engine", "run_aside"]
 
-class Engine(Protocol):
-    name: str
-
-    def run(self, config: Config, out: Path) -> Result: ...
+ENGINES = ("gem5", "qemu")
 
 
 def choose_engine(
@@ -23,13 +23,21 @@ def choose_engine(
     kernel: Path | None = None,
     gem5_options: tuple[str, ...] = (),
 ) -> Engine:
-    if name not in (None, "gem5"):
-        raise BadInputError(f"this release has no engine '{name}': it has only gem5")
-    return Gem5Engine(gem5, kernel, gem5_options)
+    """Without a name: gem5 where there is one, else QEMU. A named engine never falls back."""
+    if name is None:
+        name = "gem5" if gem5_options or locate(gem5) else "qemu"
+    if name not in ENGINES:
+        raise BadInputError(unknown("engine", name, ENGINES))
+    if name == "gem5":
+        return Gem5Engine(gem5, kernel, gem5_options)
+    if gem5 or gem5_options:
+        raise BadInputError("--gem5 and --gem5-option have no effect with --engine qemu")
+    return QemuEngine(kernel)
 
 
 def run_aside(engine: Engine, config: Config) -> Result:
     """Run for the result alone. The folder stays only after a failure, for its logs."""
+    config = engine.check(config)
     folder = Path(tempfile.mkdtemp(prefix="faultfloor-"))
     result = engine.run(config, folder)
     rmtree(folder)

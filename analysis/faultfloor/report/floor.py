@@ -47,13 +47,13 @@ def per_fault(result: Result) -> dict[str, float]:
 
 
 def floor_table(results: Iterable[Result]) -> pd.DataFrame:
-    """A row for each machine and figure."""
+    """A row for each machine and figure. `stock` is empty where it was not run."""
     runs = {(each.config["machine"], each.config["design"]): each for each in results}
     rows = []
     for machine, published in PUBLISHED.items():
-        if missing := [design for design in DESIGNS if (machine, design) not in runs]:
-            raise BadInputError(f"there is no result for {machine} with the design {missing[0]}")
-        ours, stock = (runs[machine, design] for design in DESIGNS)
+        if (machine, "baseline") not in runs:
+            raise BadInputError(f"there is no result for {machine} with the design baseline")
+        ours, stock = runs[machine, "baseline"], runs.get((machine, "stock"))
         figures = published | {"floor": published["entry"] + published["return"]}
         rows += [
             {
@@ -63,9 +63,9 @@ def floor_table(results: Iterable[Result]) -> pd.DataFrame:
                 "published": figures[name],
                 "simulated": per_fault(ours)[name],
                 "error_percent": 100 * (per_fault(ours)[name] / figures[name] - 1),
-                "stock": per_fault(stock)[name],
-                "engine": ours.engine,
-                "stale": ours.stale or stock.stale,
+                "stock": per_fault(stock)[name] if stock else float("nan"),
+                "engine": ours.maker,
+                "stale": ours.stale or bool(stock and stock.stale),
             }
             for name, (title, basis) in ROWS.items()
         ]
@@ -85,7 +85,7 @@ def breakdown_table(results: Iterable[Result]) -> pd.DataFrame:
             "rest": {"whole": means["software"] - handler},
         }
         run = {name: result.config[name] for name in ("machine", "design")}
-        run |= {"engine": result.engine, "stale": result.stale}
+        run |= {"engine": result.maker, "stale": result.stale}
         rows += [
             run | {"part": part, "stage": stage, "cycles": cycles}
             for part, stages in parts.items()

@@ -32,8 +32,9 @@ def floor_figure(table: pd.DataFrame) -> Figure:
     """Draws `floor_table`."""
     figure = Figure(figsize=(9, 3.6), layout="constrained")
     cycles, share = figure.subplots(1, 2, sharey=True, width_ratios=(3, 2))
-    bars = table.melt(["machine", "figure"], list(SOURCES), var_name="source")
-    rows = [(machine, source) for machine in table["machine"].unique() for source in SOURCES]
+    sources = [source for source in SOURCES if table[source].notna().all()]
+    bars = table.melt(["machine", "figure"], sources, var_name="source")
+    rows = [(machine, source) for machine in table["machine"].unique() for source in sources]
     values = bars.pivot_table("value", ["machine", "source"], "figure").loc[rows]
     entry, back, floor, percent = (
         values[ROWS[name][0]].to_numpy() for name in ("entry", "return", "floor", "share")
@@ -44,7 +45,7 @@ def floor_figure(table: pd.DataFrame) -> Figure:
     ends = cycles.barh(places, back, left=entry, color=COLOURS["return"], label="iret")
     cycles.bar_label(ends, [f"{total:.0f}" for total in floor], padding=3)
     cycles.set(xlabel="cycles for each fault (faultfloor: fitted)", xlim=(0, 1.12 * floor.max()))
-    cycles.legend(frameon=False, loc="lower right")
+    figure.legend(frameon=False, ncols=2, loc="outside lower center")
     share.bar_label(share.barh(places, percent, color=COLOURS["rest"]), fmt="%.1f", padding=3)
     share.set(xlabel="% of the loop (faultfloor: predicted)", xlim=(0, 100))
     _label_rows(cycles, [f"{machine}, {SOURCES[source]}" for machine, source in rows])

@@ -29,7 +29,7 @@ def _keys(group: Mapping[str, Parameter]) -> str:
 
 
 def _costs() -> str:
-    example = "entry.flush"
+    example = "entry.assist"
     fields = {
         key.replace(example, "PREFIX"): parameter
         for key, parameter in parameters.COSTS.items()
@@ -44,9 +44,9 @@ def _costs() -> str:
     prefixes["strings"] = "The start of a fast `rep stos` or `rep movs`"
     return (
         _keys(fields)
-        + "\nEvery prefix has the first three. Stages have `share` and `same_privilege_cycles`, "
-        "and entry's have all.\nFor an interrupt within kernel mode, `interrupt_cycles` outranks "
-        "`same_privilege_cycles`.\n\n"
+        + "\nEvery prefix has the first three. Stages have the rest, except that a path's first "
+        "has no `overlap`\nand a return's no `interrupt` keys. For an interrupt within kernel "
+        "mode, `interrupt_cycles` outranks\n`same_privilege_cycles`.\n\n"
         + _table(("PREFIX", "Meaning"), ((f"`{key}`", text) for key, text in prefixes.items()))
     )
 
@@ -60,6 +60,7 @@ def parameters_page() -> str:
         "Caches and memory": _keys(parameters.MEMORY),
         "MMU": _keys(parameters.MMU),
         "Guest": _keys(parameters.GUEST),
+        "The QEMU engine's core": _keys(parameters.QEMU),
         "Run": _keys(parameters.RUN),
     }
     for workload in map(load_workload, workload_names()):

@@ -18,18 +18,6 @@ LOADER_FIELDS = struct.Struct("<BBHIII")
 LOADER_FIELDS_OFFSET = 0x210
 UNNAMED_LOADER = 0xFF
 
-# Left alone, Linux spins for minutes of host time measuring timers that are exact here.
-NO_CALIBRATION = "tsc=reliable no_timer_check noapictimer cpu_init_udelay=0"
-TIMER_HZ = 100
-
-
-def _command_line(setup: Setup) -> str:
-    khz = round(1e9 / setup.cycle_ticks)
-    return (
-        f"console=ttyS0 earlyprintk=ttyS0 quiet idle=halt nokaslr norandmaps {NO_CALIBRATION} "
-        f"tsc_early_khz={khz} lpj={khz * 1000 // TIMER_HZ} {setup['kernel.arguments']}"
-    )
-
 
 def set_guest(board: Any, setup: Setup) -> None:
     """Make `board` run the setup's workload, from its checkpoint if it has one."""
@@ -40,7 +28,7 @@ def set_guest(board: Any, setup: Setup) -> None:
     fields.write_bytes(LOADER_FIELDS.pack(UNNAMED_LOADER, 0, 0, 0, address, size))
 
     board.workload.object_file = str(setup.kernel)
-    board.workload.command_line = _command_line(setup)
+    board.workload.command_line = setup.command_line
     board.workload.extras = [str(setup.initramfs), str(fields)]
     board.workload.extras_addrs = [address, BOOT_PARAMETERS + LOADER_FIELDS_OFFSET]
     board.readfile = str(setup.job or "")

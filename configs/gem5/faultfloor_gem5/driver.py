@@ -14,6 +14,7 @@ from .version import instantiate
 TICKS_PER_SECOND = 10**12
 FIRST_SLICE_TICKS = 10**7
 SLICE_HOST_SECONDS = 0.5
+CAUSES = {"m5_exit instruction encountered": "exit", "m5_fail instruction encountered": "fail"}
 
 
 def _write(name: str, fields: dict[str, Any]) -> None:
@@ -66,5 +67,6 @@ def drive(board: Any, setup: Setup, wants_checkpoint: bool) -> None:
             instructions = board.get_processor().get_total_instructions()
             _write("progress.json", {"instructions": instructions, "in_region": bool(start)})
 
+    cause = CAUSES.get(cause, cause)
     outcome = {"cause": cause, "code": event.getCode(), "cycle_ticks": setup.cycle_ticks}
     _write("outcome.json", outcome | {"regions": regions, "peak_rss_bytes": _peak_rss_bytes()})

@@ -16,6 +16,7 @@ class Setup:
 
     config: dict[str, Any]
     kernel: Path
+    command_line: str
     initramfs: Path
     job: Path | None
     checkpoint: Path | None
@@ -33,9 +34,8 @@ class Setup:
             )
         load_extension(Path(fields["extension"]))
         job, checkpoint = (fields[name] and Path(fields[name]) for name in ("job", "checkpoint"))
-        return cls(
-            fields["config"], Path(fields["kernel"]), Path(fields["initramfs"]), job, checkpoint
-        )
+        kernel, initramfs = Path(fields["kernel"]), Path(fields["initramfs"])
+        return cls(fields["config"], kernel, fields["command_line"], initramfs, job, checkpoint)
 
     def __getitem__(self, key: str) -> Any:
         return self.config[key]

@@ -15,8 +15,6 @@ namespace units = statistics::units;
 namespace
 {
 
-constexpr unsigned pageFaultVector = 14;
-
 uint64_t
 minusOrZero(uint64_t value, uint64_t amount)
 {
@@ -93,7 +91,13 @@ Meter::currentBucket() const
         return Idle;
     if (crossing)
         return crossing->direction;
-    return HandyM5Reg(thread->readMiscRegNoEffect(misc_reg::M5Reg)).cpl == 3 ? User : Kernel;
+    return inKernel() ? Kernel : User;
+}
+
+bool
+Meter::inKernel() const
+{
+    return HandyM5Reg(thread->readMiscRegNoEffect(misc_reg::M5Reg)).cpl != 3;
 }
 
 void
@@ -114,7 +118,7 @@ Meter::currentContext() const
 {
     // Each task has its own kernel stack. In user mode a signal moves the stack, so there a
     // thread is known by its address space and its thread-local storage.
-    if (HandyM5Reg(thread->readMiscRegNoEffect(misc_reg::M5Reg)).cpl == 0)
+    if (inKernel())
         return {cpu.system, 0, thread->getReg(int_reg::Rsp)};
     return {cpu.system, thread->readMiscRegNoEffect(misc_reg::Cr3) >> smallPageShift,
             thread->readMiscRegNoEffect(misc_reg::FsBase)};
@@ -147,7 +151,8 @@ Meter::retire(const StaticInst &op)
 
     timePriced(op, opcode, begins, event);
     if (event)
-        begin(Entry, thread->getReg(stock::vector));
+        begin(Entry, thread->getReg(stock::vector),
+              isInterruptVector(thread->getReg(stock::vector)));
     else if (opcode == Opcode::SoftwareInterrupt)
         begin(Entry, softwareVector(encoding(op)));
     else if (opcode == Opcode::Iret)
@@ -186,7 +191,7 @@ Meter::timePriced(const StaticInst &op, Opcode opcode, bool begins, bool interru
 }
 
 void
-Meter::begin(Bucket direction, std::optional<unsigned> vector)
+Meter::begin(Bucket direction, std::optional<unsigned> vector, bool interrupt)
 {
     // With no instruction between two crossings, the cut is the first one's last micro-op.
     if (crossing && crossing->delivered) {
@@ -195,13 +200,15 @@ Meter::begin(Bucket direction, std::optional<unsigned> vector)
     } else if (crossing) {
         ++abandoned;
     }
-    crossing = Crossing{direction, last, last.cycles};
+    crossing = Crossing{direction, last, last.cycles, inKernel()};
     if (!vector)
         return;
     crossing->event = *vector == pageFaultVector ? std::exchange(pendingFault, {}) : Event{};
     crossing->event->vector = *vector;
     crossing->context = currentContext();
-    crossing->event->fromKernel = std::get<1>(crossing->context) == 0;
+    crossing->event->fromKernel = crossing->fromKernel;
+    // As in the microcode, an entry is priced by where it comes from, and `int n` as an exception.
+    crossing->kind = {interrupt, crossing->fromKernel};
 }
 
 void
@@ -222,9 +229,11 @@ Meter::advance(const StaticInst &op)
         ++instructions;
         last.instructions++;
     }
-    if (crossing->direction == Return)
-        if (auto found = handlers.extract(currentContext()))
-            crossing->event = found.mapped();
+    if (crossing->direction == Entry)
+        return;
+    crossing->kind.samePrivilege = crossing->fromKernel == inKernel();
+    if (auto found = handlers.extract(currentContext()))
+        crossing->event = found.mapped();
 }
 
 void
@@ -241,6 +250,7 @@ Meter::end(uint64_t at)
                                  : entry          ? vectors[crossing->event->vector].entry
                                                   : vectors[crossing->event->vector].iret;
         stats.sample(at - crossing->start.cycles);
+        ++stats.kinds[crossing->kind.index()];
         for (size_t stage = 0; crossing->staged && stage < stats.stages.size(); stage++)
             stats.stages[stage] += crossing->stages[stage];
         if (crossing->event) {

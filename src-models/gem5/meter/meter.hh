@@ -70,6 +70,8 @@ class Meter : public statistics::Group
         Bucket direction;
         Progress start;
         uint64_t lastOp;
+        bool fromKernel;
+        CrossingKind kind = {};
         /** Empty for a return until its last micro-op, and for one that ends no known event. */
         std::optional<Event> event = {};
         Context context = {};
@@ -87,13 +89,14 @@ class Meter : public statistics::Group
         bool retired = false;
     };
 
+    bool inKernel() const;
     Context currentContext() const;
     void account(Bucket bucket, uint64_t until);
     Bucket currentBucket() const;
     void sleeping(const bool &asleep);
 
     void timePriced(const StaticInst &op, Opcode opcode, bool begins, bool interrupted);
-    void begin(Bucket direction, std::optional<unsigned> vector);
+    void begin(Bucket direction, std::optional<unsigned> vector, bool interrupt = false);
     void advance(const StaticInst &op);
     void end(uint64_t at);
     void endEntry(uint64_t at);

@@ -26,14 +26,18 @@ struct StagedDurations : Durations
     StagedDurations(statistics::Group *parent, const char *name,
                     const std::array<const char *, Stages> &stage_names)
         : Durations(parent, name),
-          ADD_STAT(stages, statistics::units::Cycle::get(), "Cycles in each stage")
+          ADD_STAT(stages, statistics::units::Cycle::get(), "Cycles in each stage"),
+          ADD_STAT(kinds, statistics::units::Count::get(), "Times that each price applied")
     {
+        kinds.init(CrossingKind::names.size()).flags(statistics::nozero);
+        for (size_t i = 0; i < CrossingKind::names.size(); i++)
+            kinds.subname(i, CrossingKind::names[i]);
         stages.init(Stages).flags(statistics::nozero);
         for (size_t i = 0; i < Stages; i++)
             stages.subname(i, stage_names[i]);
     }
 
-    statistics::Vector stages;
+    statistics::Vector stages, kinds;
 };
 
 struct VectorStats : statistics::Group

@@ -71,7 +71,7 @@ beginStage(Program &program, entry_stage::Index stage)
 {
     program.enterStage(stage, entry_stage::names[stage]);
     program.charge(
-        std::string("entry.") + entry_stage::names[stage], {kind},
+        Cost::ofStage(program.settings, "entry", entry_stage::names, stage), {kind},
         [](const Operands &in) { return CrossingKind{bool(in[kind] & 2), bool(in[kind] & 1)}; });
 }
 

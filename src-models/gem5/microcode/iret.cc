@@ -32,7 +32,7 @@ charge(Program &program, return_stage::Index stage)
     // The current privilege changes midway; the one at decode does not.
     const unsigned from = program.encoding.mode.cpl;
     program.charge(
-        std::string("return.") + return_stage::names[stage], {savedCs},
+        Cost::ofStage(program.settings, "return", return_stage::names, stage), {savedCs},
         [from](const Operands &in) { return CrossingKind{false, targetPrivilege(in) == from}; });
 }
 

@@ -81,9 +81,8 @@ Program::enterStage(unsigned index, const char *stage_name)
 }
 
 void
-Program::charge(const std::string &key, Registers reads, Classify classify)
+Program::charge(const Cost &cost, Registers reads, Classify classify)
 {
-    const Cost cost(settings, key);
     if (cost.serialize)
         mark("barrier").with({StaticInst::IsSerializeBefore});
 

@@ -34,10 +34,16 @@ class Program
     void enterStage(unsigned index, const char *stage_name);
 
     /**
-     * Emits what the settings under `key` add: a barrier, a chain of micro-ops and a stall.
+     * Emits what `cost` adds: a barrier, a chain of micro-ops and a stall.
      * All later micro-ops wait for these, so they lie on the critical path.
      */
-    void charge(const std::string &key, Registers reads = {}, Classify classify = nullptr);
+    void charge(const Cost &cost, Registers reads = {}, Classify classify = nullptr);
+
+    void
+    charge(const char *key)
+    {
+        charge(Cost(settings, key));
+    }
 
     /**
      * Ends a path through the program by fetching anew from where `target` says. Privilege is

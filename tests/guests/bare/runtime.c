@@ -96,10 +96,10 @@ void
 start(void)
 {
     load_tables();
-    M5_CALL(M5_WORK_BEGIN, 0, 0, 0);
+    M5_CALL(FF_WORK_BEGIN, 0, 0, 0);
     test();
-    M5_CALL(M5_WORK_END, 0, 0, 0);
+    M5_CALL(FF_WORK_END, 0, 0, 0);
     save("states", states, (next_state - states) * sizeof *states);
     save("notes", notes, note_count * sizeof *notes);
-    M5_CALL(M5_EXIT, 0, 0, 0);
+    M5_CALL(FF_EXIT, 0, 0, 0);
 }

@@ -3,7 +3,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "m5call.h"
+#include "requests.h"
 
 #define LARGE_PAGE (1UL << 21)
 #define PRESENT 0x1UL

@@ -3,8 +3,13 @@
 #include "faultfloor.h"
 
 #define HOT_BYTES 16384
-#define WORDS (FF_PAGE / sizeof(uint64_t))
-#define PATTERN 0x5a5a5a5a5a5a5a5a
+#define WORDS (FF_PAGE / sizeof(long))
+#define PATTERN (~0UL / 0xff * 0x5a)
+#ifdef __x86_64__
+#define WORD "q"
+#else
+#define WORD "l"
+#endif
 
 enum method
 {
@@ -15,19 +20,19 @@ enum method
 };
 
 static void
-fill(enum method method, uint64_t *page, const uint64_t *source)
+fill(enum method method, unsigned long *page, const unsigned long *source)
 {
     size_t words = WORDS;
     if (method == REP_STOS)
-        __asm__ volatile("rep stosq" : "+D"(page), "+c"(words) : "a"(PATTERN) : "memory");
+        __asm__ volatile("rep stos" WORD : "+D"(page), "+c"(words) : "a"(PATTERN) : "memory");
     else if (method == REP_MOVS)
-        __asm__ volatile("rep movsq" : "+D"(page), "+S"(source), "+c"(words) : : "memory");
+        __asm__ volatile("rep movs" WORD : "+D"(page), "+S"(source), "+c"(words) : : "memory");
     else if (method == NON_TEMPORAL)
         for (size_t i = 0; i < words; i++)
             __asm__ volatile("movnti %1, %0" : "=m"(page[i]) : "r"(PATTERN));
     else
         for (size_t i = 0; i < words; i++)
-            ((volatile uint64_t *)page)[i] = PATTERN;
+            ((volatile unsigned long *)page)[i] = PATTERN;
 }
 
 /* Each address depends on the zero before it. The stride is too long to be prefetched. */
@@ -46,8 +51,8 @@ main(int argc, char **argv)
     (void)argc;
     uint64_t pages = ff_parameter(argv, "pages");
     enum method method = ff_parameter(argv, "method");
-    uint64_t *memory = memset(ff_map(pages * FF_PAGE), 1, pages * FF_PAGE);
-    uint64_t *source = memset(ff_map(FF_PAGE), (char)PATTERN, FF_PAGE);
+    unsigned long *memory = memset(ff_map(pages * FF_PAGE), 1, pages * FF_PAGE);
+    unsigned long *source = memset(ff_map(FF_PAGE), (char)PATTERN, FF_PAGE);
     volatile char *hot = ff_map(HOT_BYTES);
     for (size_t at = 0; at < HOT_BYTES; at += FF_PAGE)
         hot[at] = 0;
@@ -62,9 +67,9 @@ main(int argc, char **argv)
     ff_end();
 
     ff_report("reread_cycles", reread_cycles);
-    for (uint64_t word = 0; word < pages * WORDS; word += 61)
+    for (size_t word = 0; word < pages * WORDS; word += 61)
         if (memory[word] != PATTERN) {
-            fprintf(stderr, "word %lu was not filled\n", word);
+            fprintf(stderr, "word %zu was not filled\n", word);
             return 1;
         }
     return 0;

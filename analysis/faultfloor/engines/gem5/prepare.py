@@ -4,16 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from faultfloor import __version__
-from faultfloor.build import guest
 from faultfloor.build.cache import cached
 from faultfloor.build.gem5 import Gem5, extension
-from faultfloor.build.scons import compiler_version
 from faultfloor.config.parameters import PARAMETERS
 from faultfloor.config.resolve import Config
-from faultfloor.engines.gem5.launch import console_text, launch
+from faultfloor.engines.gem5.launch import GEM5, launch
+from faultfloor.engines.system import build_system, command_line
 from faultfloor.results import model_version
-from faultfloor.storage import hash_file, hash_folders, hash_value
 
 SETUP_FORMAT = 1
 
@@ -38,15 +35,6 @@ def boot_config(config: Config) -> dict[str, Any]:
     }
 
 
-def _job(config: Config, program: Path) -> Path:
-    line = " ".join(["workload", *config.arguments()]) + "\n"
-
-    def write(folder: Path) -> None:
-        (folder / "job").write_bytes(line.encode() + program.read_bytes())
-
-    return cached("job", [line, hash_file(program)], write) / "job"
-
-
 def _checkpoint(kind: str, inputs: object, setup: dict[str, Any], title: str) -> Path:
     def make(folder: Path) -> None:
         launch(setup, "checkpoint", folder, title)
@@ -55,47 +43,38 @@ def _checkpoint(kind: str, inputs: object, setup: dict[str, Any], title: str) ->
 
 
 def prepare(config: Config, gem5: Gem5, kernel: Path | None = None) -> Prepared:
-    vmlinux = guest.check_kernel(kernel) if kernel else guest.kernel()
-    initramfs, program = guest.initramfs(), guest.program(config.workload.folder)
+    system = build_system(config, kernel)
+    # gem5's clock has a period of whole picoseconds.
+    tsc_khz = round(1e9 / round(1e6 / config["core.clock_mhz"]))
     setup = {
         "format": SETUP_FORMAT,
         "gem5": str(gem5.binary),
         "extension": str(extension(gem5)),
-        "kernel": str(vmlinux),
-        "initramfs": str(initramfs),
-        "job": str(_job(config, program)),
+        "kernel": str(system.kernel),
+        "command_line": command_line(config, "gem5", tsc_khz),
+        "initramfs": str(system.initramfs),
+        "job": str(system.job),
         "checkpoint": None,
         "config": config.flat(),
     }
-    provenance = {
-        "faultfloor": __version__,
-        "model": model_version(),
-        "gem5": gem5.version,
-        "gem5_sha256": gem5.sha256,
-        "compiler": compiler_version("gcc"),
-        "kernel": guest.kernel_release(vmlinux),
-        "kernel_sha256": hash_file(vmlinux),
-        "initramfs_sha256": hash_file(initramfs),
-        "program_sha256": hash_file(program),
-        "workload_sha256": hash_folders(config.workload.folder),
-        "config_sha256": hash_value(config.flat()),
-    }
+    provenance = system.provenance | {"gem5": gem5.version, "gem5_sha256": gem5.sha256}
     if not config["boot.checkpoint"]:
         return Prepared(setup, "", provenance)
 
     visible = boot_config(config)
     limits = {key: config[key] for key in PARAMETERS if key.startswith("limits.")}
     fast = setup | {"config": visible | limits}
-    booted_from = ("model", "gem5_sha256", "kernel_sha256", "initramfs_sha256")
-    inputs = [visible, [provenance[name] for name in booted_from]]
+    booted_from = [provenance[f"{name}_sha256"] for name in ("gem5", "kernel", "initramfs")]
+    seen = {key: config[key] for key, parameter in PARAMETERS.items() if parameter.guest_visible}
+    inputs = [seen, config.cores, setup["command_line"], model_version("gem5"), booted_from]
     title = f"Booting Linux on {config.machine.name} (once)"
     booted = _checkpoint("boot-checkpoint", inputs, fast | {"job": None}, title)
 
     fast["checkpoint"] = str(booted / "checkpoint")
-    inputs = [inputs, provenance["program_sha256"], config.arguments()]
+    inputs = [inputs, provenance["job_sha256"]]
     ready = _checkpoint("workload-checkpoint", inputs, fast, f"Starting {config.workload.name}")
     return Prepared(
         setup | {"checkpoint": str(ready / "checkpoint")},
-        console_text(booted) + console_text(ready),
+        GEM5.console(booted) + GEM5.console(ready),
         provenance | {"checkpoint": ready.name},
     )

@@ -1,12 +1,12 @@
-"""Reads gem5's text statistics, and the meter's among them."""
+"""Reads the meter's figures from gem5's text statistics. The QEMU plug-in writes them alike."""
 
 import re
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from faultfloor.config.parameters import PRICED, STAGES
-from faultfloor.results import Cycles, Events, Faults, Timed
+from faultfloor.config.parameters import KINDS, PRICED, STAGES
+from faultfloor.results import Cycles, Events, Faults, Returns, Timed
 
 PAGE_FAULT = 14
 
@@ -31,6 +31,7 @@ class Meter:
         for name, value in stats.items():
             if ".meter." in name:
                 self.totals[name.split(".meter.")[1]] += value
+        self.runs_wrong_paths = "squashedOps" in self.totals
 
     def _mean(self, total: str, of: str) -> float | None:
         count = self.totals[f"{of}.count"]
@@ -46,6 +47,10 @@ class Meter:
         means = {name: self._mean(f"{group}.stages::{name}", group) or 0 for name in STAGES[path]}
         return means if any(means.values()) else {}
 
+    def _kinds(self, group: str) -> dict[str, int]:
+        counts = {kind: int(self.totals[f"{group}.kinds::{kind}"]) for kind in KINDS}
+        return {kind: count for kind, count in counts.items() if count}
+
     def _events(self, number: int) -> Events:
         vector = f"vector{number}"
         return Events(
@@ -56,6 +61,8 @@ class Meter:
             handler_instructions=self._mean(f"{vector}.handlerInstructions", f"{vector}.handler"),
             entry_stages=self._stages(vector, "entry"),
             return_stages=self._stages(vector, "return"),
+            entry_kinds=self._kinds(f"{vector}.entry"),
+            return_kinds=self._kinds(f"{vector}.return"),
         )
 
     def figures(self) -> dict[str, Any]:
@@ -69,13 +76,15 @@ class Meter:
             floor_share=floor / max(sum(cycles.values()) - cycles["idle"], 1),
             detection_cycles=self._mean("detectionCycles", entry),
             retry_cycles=self._mean("retryCycles", back),
-            squashed_uops=self._mean("squashedOps", entry),
+            squashed_uops=self._mean("squashedOps", entry) if self.runs_wrong_paths else None,
         )
         vectors = {number: self._events(number) for number in range(256)}
         return {
             "cycles": Cycles.model_validate(cycles),
             "faults": faults,
             "vectors": {number: events for number, events in vectors.items() if events.count},
-            "other_returns": self._timed("otherReturns"),
+            "other_returns": Returns(
+                **self._timed("otherReturns").model_dump(), kinds=self._kinds("otherReturns")
+            ),
             "priced": {name: self._timed(name) for name in PRICED},
         }

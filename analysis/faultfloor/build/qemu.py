@@ -1,0 +1,85 @@
+"""Finds QEMU, and builds our plug-in for it."""
+
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from faultfloor.build.scons import build, compiler_version
+from faultfloor.errors import BadInputError
+from faultfloor.paths import GUEST, MODELS, ROOT
+from faultfloor.storage import hash_file, hash_folders
+
+PLUGIN_API = 1
+PROBE_SECONDS = 30
+ZYDIS_HEADER = "#include <Zydis/Zydis.h>\nstatic_assert(ZYDIS_VERSION >> 48 == 4);\n"
+WANTED = "faultfloor needs Debian 12's qemu-system-x86, which is QEMU 7.2"
+
+
+@dataclass(frozen=True)
+class Qemu:
+    binary: Path
+    version: str
+    plugin: Path
+
+
+def option_value(path: Path) -> str:
+    """QEMU splits its options at single commas."""
+    return str(path).replace(",", ",,")
+
+
+def _ask(binary: Path, *arguments: str) -> str:
+    try:
+        done = subprocess.run(
+            [binary, *arguments],
+            capture_output=True,
+            text=True,
+            errors="replace",
+            stdin=subprocess.DEVNULL,
+            timeout=PROBE_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise BadInputError(f"{binary} does not run as QEMU: {error}") from error
+    return done.stdout + done.stderr
+
+
+def check_zydis() -> None:
+    compiler_version("g++")
+    command = ["g++", "-fsyntax-only", "-x", "c++", "-"]
+    if subprocess.run(command, input=ZYDIS_HEADER, text=True, capture_output=True).returncode:
+        raise BadInputError("the headers of Zydis 4 are missing. Install libzydis-dev.")
+
+
+def locate_qemu() -> tuple[Path, str]:
+    """The binary that QEMU or PATH names, and its version."""
+    name = os.environ.get("QEMU") or "qemu-system-x86_64"
+    found = shutil.which(name)
+    if not found:
+        raise BadInputError(f"QEMU is missing: {name} was not found. {WANTED}.")
+    banner = re.search(r"QEMU emulator version (\S+)", _ask(Path(found), "--version"))
+    if not banner:
+        raise BadInputError(f"{found} is not QEMU's system emulator. {WANTED}.")
+    return Path(found).absolute(), banner[1]
+
+
+def find_qemu() -> Qemu:
+    """Refuses a QEMU that cannot load the plug-in."""
+    binary, version = locate_qemu()
+    sources = [hash_folders(MODELS / "cost", MODELS / "qemu"), hash_file(ROOT / "SConstruct")]
+    inputs = [sources, hash_file(GUEST / "include" / "requests.h"), compiler_version("g++")]
+    plugin = build("plugin", "the QEMU plug-in", inputs, {}, check_zydis) / "plugin.so"
+
+    bare = ("-machine", "none", "-nodefaults", "-display", "none")
+    answer = _ask(binary, *bare, "-plugin", f"file={option_value(plugin)}")
+    offered = re.search(r"plug-in API (\d+)", answer)
+    if offered and int(offered[1]) == PLUGIN_API:
+        return Qemu(binary, version, plugin)
+    if offered or "API version" in answer or "undefined symbol" in answer:
+        cause = f"has another plug-in API than version {PLUGIN_API}"
+    elif "invalid option" in answer or "not enabled" in answer:
+        cause = "was built without plug-ins"
+    else:
+        cause = f"cannot load the plug-in: {answer.strip()[-300:]}"
+    raise BadInputError(f"QEMU {version} at {binary} {cause}. {WANTED}.")

@@ -1,0 +1,70 @@
+"""Runs one configuration on QEMU, with our plug-in as the timing model."""
+
+from pathlib import Path
+
+from faultfloor.build.qemu import find_qemu, locate_qemu
+from faultfloor.config.resolve import Config
+from faultfloor.engines.base import Engine, Record
+from faultfloor.engines.qemu.kernel import check_kernel
+from faultfloor.engines.qemu.launch import QEMU, launch
+from faultfloor.engines.system import build_system
+from faultfloor.engines.watch import Outcome
+from faultfloor.errors import BadInputError
+from faultfloor.paths import MACHINES
+from faultfloor.storage import hash_file
+
+UNMODELLED = (
+    "core.int_registers",
+    "core.fp_registers",
+    "cache.l1i.mshrs",
+    "cache.l2.mshrs",
+    "cache.l3.mshrs",
+    "mmu.accessed_dirty",
+    "boot.checkpoint",
+)
+# More would be high memory, which the 32-bit kernel is built without.
+MOST_32_BIT_MIB = 864
+
+
+class QemuEngine(Engine):
+    name = "qemu"
+    simulator = QEMU
+
+    def __init__(self, kernel: Path | None = None) -> None:
+        super().__init__(kernel)
+        locate_qemu()
+
+    def _own_bits(self, config: Config) -> int:
+        return 64 if config["identity.long_mode"] else 32
+
+    def _refuse(self, config: Config) -> None:
+        cannot = None
+        if config.cores != 1:
+            cannot = f"{config.cores} cores; it models one"
+        elif config.cpu != "o3":
+            cannot = f"the CPU model {config.cpu}; it has only an out-of-order core"
+        elif config["microcode"] == "stock":
+            cannot = f"the design {config.design.name}, which runs gem5's own microcode"
+        elif ignored := config.changed(UNMODELLED):
+            cannot = ignored[0]
+        if cannot:
+            raise BadInputError(f"the QEMU engine cannot model {cannot}. Use --engine gem5.")
+        if config["guest.bits"] == 32 and config["memory.size_mib"] > MOST_32_BIT_MIB:
+            raise BadInputError(f"memory.size_mib is at most {MOST_32_BIT_MIB} for a 32-bit guest")
+        if self.kernel:
+            check_kernel(self.kernel, config["kernel.arguments"])
+
+    def _simulate(self, config: Config, work: Path, title: str, record: Record) -> Outcome:
+        qemu = find_qemu()
+        system = build_system(config, self.kernel)
+        record.provenance |= system.provenance
+        record.provenance |= {"qemu": qemu.version, "qemu_sha256": hash_file(qemu.binary)}
+        return launch(qemu, config, system, work, title)
+
+    def _caveats(self, config: Config) -> list[str]:
+        caveats = []
+        if config["guest.bits"] == 64 and not config["identity.long_mode"]:
+            caveats.append(f"The real {config.machine.name} has no 64-bit mode, which this ran in.")
+        if config.machine.path.parent != MACHINES:
+            caveats.append(f"The QEMU engine does not model {', '.join(UNMODELLED)}.")
+        return caveats

@@ -1,0 +1,70 @@
+"""QEMU's command line, and the plug-in's settings."""
+
+from pathlib import Path
+
+from faultfloor.build.qemu import Qemu, option_value
+from faultfloor.config.parameters import LEAST_STALL
+from faultfloor.config.resolve import Config
+from faultfloor.engines.qemu.kernel import kernel_settings
+from faultfloor.engines.system import System, command_line
+from faultfloor.engines.watch import Outcome, Simulator
+
+QEMU = Simulator("QEMU", "serial.txt")
+
+# With -icount shift=0, the guest's clock and its TSC count instructions as nanoseconds.
+TSC_KHZ = 1_000_000
+TRANSLATION_CACHE_MIB = 256
+# Those that the gem5 engine offers, so that Linux and the C library choose the same code.
+FEATURES = (
+    "fpu de pse tsc msr pae cx8 apic pge cmov pat pse36 clflush mmx fxsr sse sse2 pni ssse3 nx"
+)
+MODE_FEATURES = {64: "syscall lm lahf-lm rdtscp", 32: "sep"}
+
+
+def _cpu(config: Config) -> str:
+    features = f"{FEATURES} {MODE_FEATURES[config['guest.bits']]}".split()
+    features += [name for name in ("erms", "smep") if config[f"identity.{name}"]]
+    identity = f"model={config['identity.model']},stepping={config['identity.stepping']}"
+    return ",".join(
+        [
+            f"base,vendor=GenuineIntel,family=6,{identity},level=7,xlevel=0x80000008",
+            *(f"{name}=on" for name in features),
+        ]
+    )
+
+
+def _settings(config: Config, system: System) -> str:
+    values = {key: value for key, value in config.flat().items() if isinstance(value, int)}
+    values["predictor.tage"] = config["predictor.kind"] == "tage"
+    values["least_stall"] = LEAST_STALL
+    values |= kernel_settings(system.kernel)
+    return "".join(f"{key}={value:d}\n" for key, value in values.items())
+
+
+def launch(qemu: Qemu, config: Config, system: System, folder: Path, title: str) -> Outcome:
+    (folder / "settings.txt").write_text(_settings(config, system))
+    deadline = f"FAULTFLOOR_SECONDS={config['limits.guest_seconds']}"
+    options = {
+        "-machine": "microvm,acpi=off,auto-kernel-cmdline=off,ioapic2=off,pit=on,pic=on,rtc=on",
+        "-accel": f"tcg,thread=single,tb-size={TRANSLATION_CACHE_MIB}",
+        "-cpu": _cpu(config),
+        "-m": f"{config['memory.size_mib']}M",
+        # Nothing that the guest can see then depends on the host.
+        "-icount": "shift=0,sleep=off,align=off",
+        "-rtc": "base=2012-01-01T00:00:00,clock=vm",
+        "-seed": "1",
+        "-display": "none",
+        "-serial": f"file:{QEMU.console_file}",
+        "-kernel": str(system.kernel),
+        "-initrd": str(system.initramfs),
+        "-append": f"{deadline} {command_line(config, 'qemu', TSC_KHZ)}",
+        "-plugin": f"file={option_value(qemu.plugin)},run=on",
+    }
+    command = [str(qemu.binary), "-nodefaults", "-no-user-config", "-no-reboot"]
+    command += [word for option in options.items() for word in option]
+    job = folder / "job"
+    job.symlink_to(system.job)
+    try:
+        return QEMU.run(command, folder, title, config.flat(), "exit")
+    finally:
+        job.unlink()

@@ -1,0 +1,125 @@
+"""Host time and memory, as ratios from one run. `./run benchmark [GROUP ...]`, on an idle host."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from faultfloor.build.gem5 import locate
+from faultfloor.cli.output import print_table
+from faultfloor.config.parameters import STAGES
+from faultfloor.config.resolve import resolve
+from faultfloor.engines.engine import choose_engine, run_aside
+from faultfloor.repricing import reprice_points
+from faultfloor.results import Result
+
+REPEATS = 3
+GB = 1e9
+
+
+@dataclass(frozen=True)
+class Row:
+    what: str
+    value: float
+    limit: float
+    detail: str = ""
+
+
+def simulate(engine: str, workload: str, design: str = "baseline", **sizes: int) -> Result:
+    overrides = {f"workload.{key}": value for key, value in sizes.items()}
+    return run_aside(choose_engine(engine), resolve(workload, design=design, overrides=overrides))
+
+
+def quickest(*runs: Callable[[], Result]) -> list[Result]:
+    """Takes turns, so that drift in the host touches all alike."""
+    rounds = [[run() for run in runs] for _ in range(REPEATS)]
+    columns = list(zip(*rounds, strict=True))
+    if any(len({each.roi.cycles for each in column}) > 1 for column in columns):
+        raise SystemExit("the same inputs gave different cycles")
+    return [min(column, key=lambda each: each.host.seconds) for column in columns]
+
+
+def time_ratio(what: str, ours: Result, theirs: Result, limit: float) -> Row:
+    seconds = ours.host.seconds, theirs.host.seconds
+    return Row(what, seconds[0] / seconds[1], limit, "{:.3f} s against {:.3f} s".format(*seconds))
+
+
+def memory(engine: str, short: Result, long: Result) -> Iterator[Row]:
+    peaks = [each.host.peak_rss_bytes for each in (short, long)]
+    detail = f"{peaks[0] / 1e6:.0f} MB, then {peaks[1] / 1e6:.0f} MB"
+    yield Row(f"{engine}: memory, in GB", peaks[1] / GB, 1)
+    yield Row(f"{engine}: memory at ten times the faults", peaks[1] / peaks[0], 1.1, detail)
+
+
+def zero_page() -> Iterator[Row]:
+    ours, stock, fast = quickest(
+        lambda: simulate("gem5", "zero-page"),
+        lambda: simulate("gem5", "zero-page", "stock"),
+        lambda: simulate("qemu", "zero-page"),
+    )
+    yield time_ratio("gem5: zero-page, against stock", ours, stock, 1.15)
+    yield time_ratio("qemu: zero-page, against gem5", fast, ours, 0.01)
+    yield from memory("gem5", ours, simulate("gem5", "zero-page", faults=10_000))
+
+
+def strings() -> Iterator[Row]:
+    ours, stock = quickest(
+        lambda: simulate("gem5", "page-fill"), lambda: simulate("gem5", "page-fill", "stock")
+    )
+    yield time_ratio("gem5: clearing pages, against stock", ours, stock, 1)
+
+
+def qemu() -> Iterator[Row]:
+    short, long = (simulate("qemu", "zero-page", faults=n) for n in (100_000, 1_000_000))
+    yield from memory("qemu", short, long)
+
+
+def repricing() -> Iterator[Row]:
+    keys = [f"{path}.{stage}.cycles" for path, stages in STAGES.items() for stage in stages]
+    chance = np.random.default_rng(1)
+    points = {key: chance.integers(300, size=100_000) for key in keys}
+    base = simulate("qemu", "zero-page")
+    started = time.perf_counter()
+    table = reprice_points(base, points)
+    yield Row("re-pricing 100,000 points, in s", time.perf_counter() - started, 1)
+
+    errors = []
+    for row in chance.integers(len(table), size=10):
+        config = resolve("zero-page", overrides={key: int(points[key][row]) for key in keys})
+        simulated = run_aside(choose_engine("qemu"), config).roi.cycles
+        errors.append(abs(table["roi.cycles"][row] / simulated - 1))
+    yield Row("re-pricing: worst error of 10 sampled points", max(errors), 0.02)
+
+
+GROUPS = {group.__name__: group for group in (zero_page, strings, qemu, repricing)}
+NEED_GEM5 = ("zero_page", "strings")
+
+
+def main(names: list[str]) -> int:
+    if not set(names) <= GROUPS.keys():
+        raise SystemExit(f"the groups are {', '.join(GROUPS)}")
+    if not names and locate() is None:
+        print(f"NO GEM5: leaving out {' and '.join(NEED_GEM5)}")
+        names = [name for name in GROUPS if name not in NEED_GEM5]
+    rows = [row for name in names or GROUPS for row in GROUPS[name]()]
+    print_table(
+        "Host cost",
+        ["", "measured", "limit", "", ""],
+        (
+            [
+                r.what,
+                f"{r.value:.3g}",
+                f"{r.limit:g}",
+                "ok" if r.value <= r.limit else "MISS",
+                r.detail,
+            ]
+            for r in rows
+        ),
+    )
+    return any(row.value > row.limit for row in rows)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

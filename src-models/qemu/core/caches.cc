@@ -1,0 +1,143 @@
+#include "qemu/core/caches.hh"
+
+#include <utility>
+
+namespace faultfloor::qemu
+{
+
+namespace
+{
+
+// The stride prefetcher has the size and thresholds of gem5's.
+constexpr size_t strideEntries = 64, strideWays = 4;
+constexpr unsigned firstConfidence = 1, confident = 2, mostConfident = 3;
+
+template <class Line>
+Sets<Line>
+level(const Settings &settings, const std::string &name)
+{
+    return {settings["cache." + name + ".size_kib"] << 10 >> lineShift,
+            settings["cache." + name + ".ways"]};
+}
+
+} // namespace
+
+Caches::Caches(const Settings &settings)
+    : l1Latency(settings["cache.l1d.latency"]), l1i(level<Line>(settings, "l1i")),
+      l1d(level<Line>(settings, "l1d")), l2(level<Line>(settings, "l2")),
+      l3(level<Line>(settings, "l3")), strides(strideEntries, strideWays),
+      fillBuffers(settings["cache.l1d.mshrs"]), l2Latency(settings["cache.l2.latency"]),
+      l3Latency(settings["cache.l3.latency"]), memoryLatency(settings["memory.latency"]),
+      prefetchDegree(settings["cache.l2.prefetch_degree"]),
+      ramSize(settings["memory.size_mib"] << 20),
+      cyclesPerLine((1 << lineShift) * 1e6 * settings["core.clock_mhz"] /
+                    (settings["memory.bandwidth_mib"] << 20))
+{}
+
+Cycle
+Caches::accessSlowly(Address physical, Cycle at, bool store, Address pc)
+{
+    if (physical >= ramSize)
+        return at + memoryLatency;
+    const Address tag = physical >> lineShift;
+    Cycle ready;
+    if (Line *line = l1d.find(tag)) {
+        line->dirty = true;
+        ready = std::max(at + l1Latency, line->readyAt);
+    } else {
+        ready = fromL2(tag, std::max(at, fillBuffers.freeAt()), pc);
+        fillBuffers.holdUntil(ready - l1Latency);
+        l1d.insert(tag, {ready, store});
+    }
+    // Only the write-back to memory takes time, so the last level hears of the store at once.
+    if (Line *last = store ? (l3.exists() ? l3 : l2).find(tag) : nullptr)
+        last->dirty = true;
+    return ready;
+}
+
+Cycle
+Caches::fetch(Address physical, Cycle at)
+{
+    const Address tag = physical >> lineShift;
+    if (l1i.find(tag))
+        return at;
+    l1i.insert(tag, {});
+    return fromL2(tag, at, 0) - l1Latency;
+}
+
+Cycle
+Caches::stream(Address physical, Cycle at)
+{
+    for (Sets<Line> *cache : {&l1d, &l2, &l3})
+        cache->erase(physical >> lineShift);
+    // One trip claims the line, and another writes it.
+    at = std::max(at, fillBuffers.freeAt());
+    for (unsigned trip = 0; trip < 2; trip++)
+        at += transfer(at) + memoryLatency;
+    fillBuffers.holdUntil(at);
+    return at;
+}
+
+Cycle
+Caches::fromL2(Address tag, Cycle at, Address pc)
+{
+    Line *line = l2.find(tag);
+    const bool trains = !line || std::exchange(line->prefetched, false);
+    const Cycle ready = line ? std::max(at + l2Latency, line->readyAt) : fillL2(tag, at, false);
+    if (trains && pc && prefetchDegree)
+        prefetch(tag, at + l2Latency, pc);
+    return ready;
+}
+
+Cycle
+Caches::fillL2(Address tag, Cycle at, bool prefetched)
+{
+    Cycle ready;
+    bool writes_back = false;
+    if (const Line *line = l3.find(tag)) {
+        ready = std::max(at + l3Latency, line->readyAt);
+    } else {
+        ready = at + transfer(at) + memoryLatency;
+        writes_back = l3.insert(tag, {ready}).value.dirty;
+    }
+    writes_back |= l2.insert(tag, {ready, false, prefetched}).value.dirty;
+    if (writes_back)
+        transfer(at);
+    return ready;
+}
+
+void
+Caches::prefetch(Address tag, Cycle at, Address pc)
+{
+    Stride *entry = strides.find(pc);
+    if (!entry) {
+        strides.insert(pc, {tag, 0, firstConfidence});
+        return;
+    }
+    const int64_t stride = tag - std::exchange(entry->last, tag);
+    if (stride == entry->stride && stride)
+        entry->confidence = std::min(entry->confidence + 1, mostConfident);
+    else if (entry->confidence -= entry->confidence > 0; entry->confidence < confident)
+        entry->stride = stride;
+    if (entry->confidence < confident)
+        return;
+    for (unsigned ahead = 1; ahead <= prefetchDegree; ahead++) {
+        const Address wanted = tag + ahead * entry->stride;
+        if ((wanted ^ tag) >> (pageShift - lineShift))
+            break;
+        if (!l2.find(wanted))
+            fillL2(wanted, at, true);
+    }
+}
+
+Cycle
+Caches::transfer(Cycle at)
+{
+    // Accesses come in program order, not in time. Each waits for the backlog that the latest has.
+    latestTransfer = std::max(latestTransfer, at);
+    const double start = std::max<double>(busFreeAt, latestTransfer);
+    busFreeAt = start + cyclesPerLine;
+    return start - latestTransfer;
+}
+
+} // namespace faultfloor::qemu

@@ -1,0 +1,74 @@
+#ifndef FAULTFLOOR_QEMU_CORE_CACHES_HH
+#define FAULTFLOOR_QEMU_CORE_CACHES_HH
+
+#include "qemu/core/sets.hh"
+#include "qemu/instruction.hh"
+
+namespace faultfloor::qemu
+{
+
+/** The caches and memory. An access returns the cycle in which its data could be used. */
+class Caches
+{
+  public:
+    explicit Caches(const Settings &settings);
+
+    /** `pc` trains the prefetcher; 0 does not. */
+    Cycle
+    access(Address physical, Cycle at, bool store, Address pc)
+    {
+        Line *line = l1d.find(physical >> lineShift);
+        if (line && (line->dirty || !store))
+            return std::max(at + l1Latency, line->readyAt);
+        return accessSlowly(physical, at, store, pc);
+    }
+
+    /** A hit takes no time beyond the front end's depth. */
+    Cycle fetch(Address physical, Cycle at);
+    /** Sends a line that non-temporal stores have filled to memory. */
+    Cycle stream(Address physical, Cycle at);
+
+    /** When a miss could start. */
+    Cycle
+    fillBufferFreeAt() const
+    {
+        return fillBuffers.freeAt();
+    }
+
+    const Cycle l1Latency;
+
+  private:
+    struct Line
+    {
+        Cycle readyAt = 0;
+        bool dirty = false, prefetched = false;
+    };
+
+    struct Stride
+    {
+        Address last = 0;
+        int64_t stride = 0;
+        unsigned confidence = 0;
+    };
+
+    Cycle accessSlowly(Address physical, Cycle at, bool store, Address pc);
+    Cycle fromL2(Address line, Cycle at, Address pc);
+    Cycle fillL2(Address line, Cycle at, bool prefetched);
+    void prefetch(Address line, Cycle at, Address pc);
+    /** Takes the memory bus for one line, and returns the wait for it. */
+    Cycle transfer(Cycle at);
+
+    Sets<Line> l1i, l1d, l2, l3;
+    Sets<Stride> strides;
+    Queue fillBuffers;
+    const Cycle l2Latency, l3Latency, memoryLatency;
+    const unsigned prefetchDegree;
+    const Address ramSize;
+    const double cyclesPerLine;
+    double busFreeAt = 0;
+    Cycle latestTransfer = 0;
+};
+
+} // namespace faultfloor::qemu
+
+#endif

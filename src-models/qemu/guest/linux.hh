@@ -1,0 +1,51 @@
+#ifndef FAULTFLOOR_QEMU_GUEST_LINUX_HH
+#define FAULTFLOOR_QEMU_GUEST_LINUX_HH
+
+#include <unordered_map>
+
+#include "qemu/guest/memory.hh"
+
+namespace faultfloor::qemu
+{
+
+/**
+ * What the core's registers hold, read from the booted kernel's own variables: this version of
+ * QEMU shows a plug-in no register.
+ */
+class Linux
+{
+  public:
+    Linux(const Settings &settings, uint8_t *ram);
+
+    bool
+    isUser(Address address) const
+    {
+        return address < kernelStart;
+    }
+
+    /** The root page table of the running process. */
+    Address userRoot() const;
+    /** Whether a write to CR3 just now changes the address space, or only flushes it. */
+    bool isSwitching() const;
+    /** Names the running task. */
+    uint64_t task() const;
+    /** The event whose handler starts at `pc`, or -1. */
+    int vectorAt(Address pc) const;
+    bool hasInterruptStack(unsigned vector) const;
+
+    /** Throws unless `address` is mapped now. */
+    uint8_t *locate(Address address) const;
+
+    const GuestMemory memory;
+    const Address kernelStart, kernelRoot;
+    Address idt, gdt, tss;
+
+  private:
+    std::unordered_map<Address, int> handlers;
+    const uint8_t *loadedMm, *currentTask;
+    unsigned pgdOffset = 0;
+};
+
+} // namespace faultfloor::qemu
+
+#endif

@@ -1,0 +1,82 @@
+#ifndef FAULTFLOOR_QEMU_GUEST_MEMORY_HH
+#define FAULTFLOOR_QEMU_GUEST_MEMORY_HH
+
+#include <cstring>
+
+#include "qemu/instruction.hh"
+
+namespace faultfloor::qemu
+{
+
+/** The entries that a page walk reads, from the root down, and where they lead. */
+struct Walk
+{
+    std::array<Address, 4> entries;
+    unsigned levels = 0;
+    /** The size of the page, or 0 if none is mapped. */
+    unsigned shift = 0;
+    Address frame = 0;
+};
+
+/** The guest's RAM, which lies in QEMU's own address space, and its page tables. */
+class GuestMemory
+{
+  public:
+    GuestMemory(uint8_t *ram, Address size, unsigned bits) : size(size), bits(bits), ram(ram)
+    {}
+
+    const uint64_t *
+    entryAt(Address physical) const
+    {
+        return reinterpret_cast<const uint64_t *>(ram + physical);
+    }
+
+    /** PAE's four top entries are registers, so a walk starts below them. */
+    Walk
+    walk(Address root, Address address) const
+    {
+        constexpr uint64_t present = 1, large = 0x80, frame_mask = 0x000FFFFFFFFFF000;
+        Walk walk;
+        Address table = bits == 64 ? root : *entryAt(root + 8 * (address >> 30 & 3)) & frame_mask;
+        for (unsigned shift = bits == 64 ? 39 : largePageShift; table && table < size; shift -= 9) {
+            const Address at = walk.entries[walk.levels++] = table + 8 * (address >> shift & 511);
+            const uint64_t entry = *entryAt(at);
+            if (!(entry & present))
+                break;
+            table = entry & frame_mask;
+            if (shift == pageShift || entry & large) {
+                walk.shift = shift;
+                walk.frame = table >> shift << shift;
+                break;
+            }
+        }
+        return walk;
+    }
+
+    /** Null unless `address` is mapped to RAM. */
+    uint8_t *
+    locate(Address root, Address address) const
+    {
+        const Walk found = walk(root, address);
+        const Address physical = found.frame | (address & ((Address(1) << found.shift) - 1));
+        return found.shift && physical < size ? ram + physical : nullptr;
+    }
+
+    uint64_t
+    word(const uint8_t *at) const
+    {
+        uint64_t value = 0;
+        std::memcpy(&value, at, bits / 8);
+        return value;
+    }
+
+    const Address size;
+    const unsigned bits;
+
+  private:
+    uint8_t *const ram;
+};
+
+} // namespace faultfloor::qemu
+
+#endif

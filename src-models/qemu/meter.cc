@@ -1,0 +1,135 @@
+#include "qemu/meter.hh"
+
+namespace faultfloor::qemu
+{
+
+void
+Meter::entered(const Crossing &crossing, unsigned vector, uint64_t task, Cycle detection)
+{
+    open = crossing;
+    event = Event{vector, crossing.kind.samePrivilege, crossing.start, detection};
+    eventTask = task;
+    if (!event->fromKernel)
+        calledSystem(task);
+}
+
+void
+Meter::returned(const Crossing &crossing, uint64_t task, bool to_kernel, bool ends_handler)
+{
+    open = crossing;
+    event.reset();
+    std::vector<Event> &running = handlers[task];
+    if (ends_handler && !running.empty() && running.back().fromKernel == to_kernel) {
+        event = running.back();
+        running.pop_back();
+    }
+}
+
+void
+Meter::calledSystem(uint64_t task)
+{
+    handlers[task].clear();
+}
+
+bool
+Meter::retries() const
+{
+    return open && !open->entry && event && event->vector == pageFaultVector;
+}
+
+void
+Meter::endCrossing(Cycle now, Cycle retry)
+{
+    const Cycle taken = now - open->start;
+    account(open->entry ? Entry : Return, now);
+    open->stages[open->entry ? unsigned(entry_stage::Redirect)
+                             : unsigned(return_stage::Redirect)] += now - open->end;
+    Durations &durations = !event        ? totals.otherReturns
+                           : open->entry ? totals.vectors[event->vector].entry
+                                         : totals.vectors[event->vector].iret;
+    durations.sample(taken);
+    durations.kinds[open->kind.index()]++;
+    for (size_t stage = 0; stage < durations.stages.size(); stage++)
+        durations.stages[stage] += open->stages[stage];
+    totals.retryCycles += retry;
+
+    if (open->entry) {
+        totals.detectionCycles += event->detection;
+        event->entryCycles = taken;
+        // The handler's first instruction is about to be counted, and belongs to the entry.
+        event->handlerStart = {now - nested.cycles, executed - nested.instructions};
+        handlers[eventTask].push_back(*event);
+    } else if (event) {
+        const auto since = [](uint64_t end, uint64_t start) { return end - std::min(start, end); };
+        const Progress handler = {
+            since(open->start - nested.cycles, event->handlerStart.cycles),
+            since(executed - 1 - nested.instructions, event->handlerStart.instructions)};
+        if (event->entryStart >= regionStart) {
+            totals.vectors[event->vector].handler.sample(handler.cycles);
+            totals.vectors[event->vector].handlerInstructions += handler.instructions;
+        }
+        if (event->fromKernel) {
+            nested.cycles += event->entryCycles + handler.cycles + taken;
+            nested.instructions += handler.instructions + 1;
+        }
+    }
+    open.reset();
+}
+
+void
+Meter::priced(priced::Index which, Cycle taken)
+{
+    totals.priced[which].sample(taken);
+}
+
+void
+Meter::slept(Cycle now, Cycle cycles)
+{
+    totals.cycles[Idle] += cycles;
+    accountedUntil = now;
+}
+
+void
+Meter::reset(Cycle now)
+{
+    totals = {};
+    regionStart = accountedUntil = now;
+}
+
+void
+Meter::dump(std::ostream &out) const
+{
+    const auto put = [&](const std::string &name, uint64_t value) {
+        if (value)
+            out << "core.meter." << name << ' ' << value << '\n';
+    };
+    const auto put_durations = [&](const std::string &name, const Durations &durations,
+                                   const auto &stage_names) {
+        put(name + ".count", durations.count);
+        put(name + ".cycles", durations.cycles);
+        for (size_t i = 0; i < stage_names.size(); i++)
+            put(name + ".stages::" + stage_names[i], durations.stages[i]);
+        for (size_t i = 0; i < durations.kinds.size(); i++)
+            put(name + ".kinds::" + CrossingKind::names[i], durations.kinds[i]);
+    };
+    const std::array<const char *, 0> whole = {};
+
+    const char *const buckets[Buckets] = {"user", "kernel", "idle", "entry", "return"};
+    for (unsigned bucket = 0; bucket < Buckets; bucket++)
+        put(std::string("cycles::") + buckets[bucket], totals.cycles[bucket]);
+    put("instructions", totals.instructions);
+    put("detectionCycles", totals.detectionCycles);
+    put("retryCycles", totals.retryCycles);
+    put_durations("otherReturns", totals.otherReturns, return_stage::names);
+    for (size_t vector = 0; vector < totals.vectors.size(); vector++) {
+        const std::string name = "vector" + std::to_string(vector);
+        put_durations(name + ".entry", totals.vectors[vector].entry, entry_stage::names);
+        put_durations(name + ".handler", totals.vectors[vector].handler, whole);
+        put_durations(name + ".return", totals.vectors[vector].iret, return_stage::names);
+        put(name + ".handlerInstructions", totals.vectors[vector].handlerInstructions);
+    }
+    for (size_t which = 0; which < priced::Count; which++)
+        put_durations(priced::names[which], totals.priced[which], whole);
+}
+
+} // namespace faultfloor::qemu

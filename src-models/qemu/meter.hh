@@ -1,0 +1,135 @@
+#ifndef FAULTFLOOR_QEMU_METER_HH
+#define FAULTFLOOR_QEMU_METER_HH
+
+#include <optional>
+#include <ostream>
+#include <unordered_map>
+
+#include "qemu/instruction.hh"
+
+namespace faultfloor::qemu
+{
+
+/** Divides time at retirements, with the cuts and the names of the gem5 extension's meter. */
+class Meter
+{
+  public:
+    /** An entry or a return, from the retirement before it to its own last micro-op. */
+    struct Crossing
+    {
+        bool entry;
+        CrossingKind kind;
+        Cycle start, end;
+        std::array<Cycle, entry_stage::Count> stages = {};
+    };
+
+    /** Whether the next retirement ends a crossing. */
+    bool
+    crossing() const
+    {
+        return open.has_value();
+    }
+
+    /** Gives the time up to `now` to one mode. */
+    void
+    retired(Cycle now, unsigned instructions, bool user)
+    {
+        account(user ? User : Kernel, now);
+        executed += instructions;
+        totals.instructions += instructions;
+    }
+
+    void entered(const Crossing &, unsigned vector, uint64_t task, Cycle detection);
+    /** `ends_handler` is false for an `iret` that only serializes. */
+    void returned(const Crossing &, uint64_t task, bool to_kernel, bool ends_handler);
+    /** Whether the open crossing leads back to an instruction that had a page fault. */
+    bool retries() const;
+    void endCrossing(Cycle now, Cycle retry);
+    /** The task has left user mode by a system call, so none of its handlers is running. */
+    void calledSystem(uint64_t task);
+    void priced(priced::Index which, Cycle taken);
+    void slept(Cycle now, Cycle cycles);
+
+    void reset(Cycle now);
+    /** In the format of gem5's text statistics. */
+    void dump(std::ostream &out) const;
+
+    /** Instructions since timing began. */
+    uint64_t executed = 0;
+
+  private:
+    enum Bucket
+    {
+        User,
+        Kernel,
+        Idle,
+        Entry,
+        Return,
+        Buckets
+    };
+
+    struct Durations
+    {
+        uint64_t count = 0, cycles = 0;
+        std::array<uint64_t, entry_stage::Count> stages = {};
+        std::array<uint64_t, CrossingKind::names.size()> kinds = {};
+
+        void
+        sample(Cycle taken)
+        {
+            count++;
+            cycles += taken;
+        }
+    };
+
+    struct VectorTotals
+    {
+        Durations entry, handler, iret;
+        uint64_t handlerInstructions = 0;
+    };
+
+    struct Progress
+    {
+        uint64_t cycles = 0, instructions = 0;
+    };
+
+    struct Event
+    {
+        unsigned vector;
+        bool fromKernel;
+        Cycle entryStart, detection;
+        /** The time outside nested events, where the handler began. */
+        Progress handlerStart = {};
+        Cycle entryCycles = 0;
+    };
+
+    void
+    account(Bucket bucket, Cycle until)
+    {
+        totals.cycles[bucket] += until - accountedUntil;
+        accountedUntil = until;
+    }
+
+    struct Totals
+    {
+        std::array<uint64_t, Buckets> cycles = {};
+        uint64_t instructions = 0, detectionCycles = 0, retryCycles = 0;
+        std::array<VectorTotals, 256> vectors = {};
+        Durations otherReturns;
+        std::array<Durations, priced::Count> priced = {};
+    } totals;
+
+    Cycle regionStart = 0, accountedUntil = 0;
+    std::optional<Crossing> open;
+    /** The event that `open` starts or ends, and its task. */
+    std::optional<Event> event;
+    uint64_t eventTask = 0;
+    /** All that events from kernel mode have taken, for the handlers that they interrupted. */
+    Progress nested;
+    /** Each task's running handlers, the innermost last. */
+    std::unordered_map<uint64_t, std::vector<Event>> handlers;
+};
+
+} // namespace faultfloor::qemu
+
+#endif

@@ -1,0 +1,139 @@
+#include "qemu/microcode.hh"
+
+namespace faultfloor::qemu
+{
+
+namespace
+{
+
+/** Every micro-op reads the token, so that nothing runs in the shadow of a stage's cost. */
+constexpr uint8_t token = reg::Temporary + 3, value = reg::Temporary + 2;
+constexpr unsigned frameWords = 5;
+
+} // namespace
+
+Microcode::Microcode(const Settings &settings, const Linux &guest, Core &core)
+    : guest(guest), core(core), word(guest.memory.bits / 8), stringCost(settings, "strings")
+{
+    for (size_t stage = 0; stage < entry_stage::Count; stage++)
+        entryCosts.push_back(Cost::ofStage(settings, "entry", entry_stage::names, stage));
+    for (size_t stage = 0; stage < return_stage::Count; stage++)
+        returnCosts.push_back(Cost::ofStage(settings, "return", return_stage::names, stage));
+    for (const char *name : priced::names)
+        pricedCosts.emplace_back(settings, name);
+}
+
+void
+Microcode::compute(uint8_t from, uint8_t to, uint8_t order)
+{
+    core.runRarely({Unit::Alu, order, {token, from}, {to, reg::Sink}});
+}
+
+void
+Microcode::access(Unit unit, Address address, uint8_t from, uint8_t to)
+{
+    const Access access = {address, 0, unit == Unit::Store};
+    core.runRarely({unit, 0, {token, from}, {to, reg::Sink}}, &access);
+}
+
+void
+Microcode::charge(const Cost &cost, CrossingKind kind)
+{
+    if (cost.serialize)
+        compute(reg::None, reg::Sink, Uop::SerializeBefore);
+    if (cost.addsCycles())
+        core.stall(cost.cycles(kind), token);
+    for (unsigned i = 0; i < cost.uops; i++)
+        compute(reg::None, token, i == 0 && !cost.addsCycles() ? Uop::AtHead : 0);
+}
+
+void
+Microcode::redirect()
+{
+    compute(reg::None, reg::Sink, Uop::AtHead);
+    core.squash();
+}
+
+void
+Microcode::enter(Meter::Crossing &crossing, unsigned vector, bool has_error_code, Address frame)
+{
+    using namespace entry_stage;
+    const bool switches_stack = !crossing.kind.samePrivilege || guest.hasInterruptStack(vector);
+    // In 32-bit mode the old stack is saved only when it is left.
+    const unsigned pushes = frameWords + has_error_code - (word == 4 && !switches_stack ? 2 : 0);
+    compute(reg::None, reg::Sink);
+    for (unsigned stage = 0; stage < Count; stage++) {
+        charge(entryCosts[stage], crossing.kind);
+        if (stage == Gate || stage == Segment) {
+            access(Unit::Load, stage == Gate ? guest.idt + 2 * word * vector : guest.gdt, value,
+                   value);
+            compute(value, reg::Sink);
+        } else if (stage == Stack) {
+            if (switches_stack)
+                access(Unit::Load, guest.tss, value, value);
+            compute(value, value);
+        } else if (stage == Frame) {
+            for (unsigned slot = 0; slot < pushes; slot++)
+                access(Unit::Store, frame + word * slot, value, reg::Sink);
+        } else if (stage == Mode) {
+            compute(value, reg::StackPointer, Uop::AtHead);
+        } else if (stage == Redirect) {
+            redirect();
+        }
+        crossing.stages[stage] = core.now() - std::exchange(crossing.end, core.now());
+    }
+}
+
+void
+Microcode::iret(Meter::Crossing &crossing, Address frame)
+{
+    using namespace return_stage;
+    const bool restores_stack = word == 8 || !crossing.kind.samePrivilege;
+    // The price depends on the saved CS, so that one load precedes the first stage's cost.
+    compute(reg::None, reg::Sink);
+    access(Unit::Load, frame + word, reg::StackPointer, value);
+    for (unsigned stage = 0; stage < Count; stage++) {
+        charge(returnCosts[stage], crossing.kind);
+        if (stage == Frame) {
+            for (unsigned slot = 0; slot < (restores_stack ? frameWords : 3); slot++)
+                if (slot != 1)
+                    access(Unit::Load, frame + word * slot, reg::StackPointer, value);
+        } else if (stage == Segment) {
+            if (restores_stack)
+                access(Unit::Load, guest.gdt, value, reg::Sink);
+            access(Unit::Load, guest.gdt, value, value);
+            compute(value, reg::Sink);
+            compute(value, reg::Sink);
+        } else if (stage == Mode) {
+            compute(value, reg::StackPointer, Uop::AtHead);
+        } else if (stage == Redirect) {
+            redirect();
+        }
+        crossing.stages[stage] = core.now() - std::exchange(crossing.end, core.now());
+    }
+}
+
+void
+Microcode::priced(priced::Index which)
+{
+    const bool refetches = which != priced::Swapgs && which != priced::Verw;
+    compute(reg::None, reg::Sink);
+    charge(pricedCosts[which]);
+    compute(reg::None, reg::Sink, refetches ? Uop::AtHead : Uop::Serializing);
+    if (which == priced::Cr3Write)
+        core.mmu.cr3Written();
+    else if (which == priced::Invlpg)
+        core.mmu.pageInvalidated();
+    if (refetches)
+        redirect();
+}
+
+void
+Microcode::startString()
+{
+    compute(reg::None, reg::Sink);
+    charge(stringCost);
+    compute(reg::General + 7, reg::General + 7);
+}
+
+} // namespace faultfloor::qemu

@@ -1,0 +1,237 @@
+#include "qemu/model.hh"
+
+namespace faultfloor::qemu
+{
+
+namespace
+{
+
+bool
+hasErrorCode(unsigned vector)
+{
+    return vector == 8 || (vector >= 10 && vector <= 14) || vector == 17;
+}
+
+/** The debug exception, as Linux uses it, `int3` and `into` come after their instruction. */
+bool
+isFault(unsigned vector)
+{
+    return !isInterruptVector(vector) && vector != 1 && vector != 3 && vector != 4;
+}
+
+} // namespace
+
+Model::Model(const Settings &settings, const Linux &guest)
+    : guest(guest), core(settings, guest), microcode(settings, guest, core),
+      clockMhz(settings["core.clock_mhz"]), lastFrame(guest.tss)
+{}
+
+void
+Model::sleep(uint64_t nanoseconds)
+{
+    if (!std::exchange(halted, false))
+        return;
+    const Cycle cycles = nanoseconds * clockMhz / 1000;
+    core.sleep(cycles);
+    meter.slept(core.now(), cycles);
+}
+
+bool
+Model::finishedLast(const Execution &execution) const
+{
+    const int vector = execution.next ? execution.next->vector : -1;
+    if (vector < 0 || !isFault(vector))
+        return true;
+    if (vector != pageFaultVector)
+        return false;
+    // If it made all its accesses, it is the fetch of the next instruction that failed.
+    const unsigned last = execution.started - 1;
+    const auto made = std::count_if(execution.accesses, execution.accessesEnd,
+                                    [&](const Access &each) { return each.instruction == last; });
+    const Instruction &instruction = execution.block.instructions[last];
+    return execution.started == execution.block.instructions.size() && made >= instruction.accesses;
+}
+
+void
+Model::endWaiting(Cycle at)
+{
+    if (meter.crossing())
+        meter.endCrossing(at, std::exchange(core.mmu.retryCycles, 0));
+    if (openPriced)
+        meter.priced(openPriced->first, at - openPriced->second);
+    openPriced.reset();
+    waiting = core.mmu.retrying = false;
+}
+
+void
+Model::deliver(const Execution &execution)
+{
+    const unsigned vector = execution.block.vector;
+    const bool software = std::exchange(afterSoftwareInterrupt, false);
+    // A priced instruction that an event follows at once has no time of its own.
+    openPriced.reset();
+    endWaiting(core.now());
+    stringPc = 0;
+
+    // Every handler begins with a push, just below the frame.
+    const Access *push = std::find_if(execution.accesses, execution.accessesEnd,
+                                      [](const Access &each) { return each.store; });
+    if (push != execution.accessesEnd)
+        lastFrame = push->address + guest.memory.bits / 8;
+
+    const CrossingKind kind = {!software && isInterruptVector(vector), !user};
+    Meter::Crossing crossing = {true, kind, core.now(), core.now()};
+    const Cycle detection = vector == pageFaultVector ? core.mmu.failingWalkCycles() : 0;
+    if (!software)
+        core.trap(detection);
+    microcode.enter(crossing, vector, !software && hasErrorCode(vector), lastFrame);
+    meter.entered(crossing, vector, guest.task(), detection);
+    waiting = true;
+}
+
+void
+Model::iret(const Instruction &instruction, const Access *access, const Access *end,
+            std::optional<Address> target)
+{
+    if (access == end)
+        throw std::runtime_error("this QEMU does not report the accesses of iret");
+    // If an event follows at once, its frame has the same CS in the same place.
+    const bool to_user =
+        target ? guest.isUser(*target) : *guest.locate(access->address + guest.memory.bits / 8) & 3;
+    Meter::Crossing crossing = {false, {false, to_user == user}, core.now(), core.now()};
+    microcode.iret(crossing, access->address);
+    meter.returned(crossing, guest.task(), !to_user, !user && target != instruction.next());
+    core.mmu.retrying = meter.retries();
+    user = to_user;
+}
+
+inline void
+Model::runUops(const Instruction &instruction, const Uop *uops, const Access *&access,
+               const Access *end, unsigned index)
+{
+    const auto pending = [&] { return access != end && access->instruction == index; };
+    for (const Uop *uop = uops + instruction.firstUop, *last = uop + instruction.uops; uop != last;
+         uop++) {
+        if (uop->unit < Unit::Load && !uop->order)
+            core.run<false>(*uop);
+        else if (uop->unit >= Unit::Load && pending() &&
+                 access->store == (uop->unit == Unit::Store))
+            core.run<true>(*uop, access++, instruction.pc);
+        else
+            core.runRarely(*uop);
+    }
+    // Such as `fxsave` makes.
+    for (; pending(); access++)
+        core.runRarely({access->store ? Unit::Store : Unit::Load}, access);
+}
+
+bool
+Model::repeat(const Execution &execution, const Instruction &instruction)
+{
+    const unsigned index = &instruction - execution.block.instructions.data();
+    const Access *const end = execution.accessesEnd;
+    const Access *access = std::find_if(
+        execution.accesses, end, [&](const Access &each) { return each.instruction == index; });
+    const bool fast = instruction.kind == Instruction::FastString;
+    if (std::exchange(stringPc, instruction.pc) != instruction.pc) {
+        stringStore = 0;
+        if (fast)
+            microcode.startString();
+    }
+
+    // QEMU's last pass only finds that the count is 0.
+    if (access != end) {
+        const Address store = end[-1].address, before = std::exchange(stringStore, store);
+        if (!fast || store < before || (store ^ before) >> lineShift)
+            runUops(instruction, execution.block.uops.data(), access, end, index);
+    }
+    const Block *next = execution.next;
+    if (next && (next->vector >= 0 || next->instructions[0].pc == instruction.pc))
+        return false;
+    // Fetch assumed that the loop goes on. An ordinary store orders the string before the rest.
+    core.mispredict();
+    core.runRarely({});
+    stringPc = 0;
+    return true;
+}
+
+void
+Model::execute(const Execution &execution)
+{
+    const Block &block = execution.block;
+    if (execution.started == execution.first)
+        return;
+    if (block.vector >= 0 && execution.first == 0)
+        deliver(execution);
+    const bool in_user_mode = user = guest.isUser(block.instructions[0].pc);
+    const unsigned finished = execution.started - !finishedLast(execution);
+    aborted += execution.started - finished;
+    // An event hides where the block would have led.
+    std::optional<Address> target;
+    if (execution.next && execution.next->vector < 0)
+        target = execution.next->instructions[0].pc;
+
+    const Access *access = execution.accesses, *const end = execution.accessesEnd;
+    unsigned retired = 0;
+    for (unsigned index = execution.first; index < finished; index++) {
+        const Instruction &instruction = block.instructions[index];
+        core.fetch(instruction);
+        if (instruction.kind <= Instruction::Return) {
+            runUops(instruction, block.uops.data(), access, end, index);
+            if (instruction.kind != Instruction::Plain)
+                core.branch(instruction, index + 1 < execution.started
+                                             ? block.instructions[index + 1].pc
+                                             : target.value_or(instruction.next()));
+            if (waiting)
+                endWaiting(core.now());
+            retired++;
+            continue;
+        }
+
+        if (instruction.kind <= Instruction::FastString) {
+            retired += repeat(execution, instruction);
+            if (waiting)
+                endWaiting(core.now());
+            continue;
+        }
+        // With no instruction between two crossings, the cut is the first one's last micro-op.
+        if (instruction.kind != Instruction::Priced && instruction.kind != Instruction::Halt) {
+            endWaiting(core.now());
+            meter.retired(core.now(), std::exchange(retired, 0) + 1, in_user_mode);
+            if (instruction.kind == Instruction::SoftwareInterrupt) {
+                afterSoftwareInterrupt = true;
+            } else {
+                while (access != end && access->instruction != index)
+                    access++;
+                iret(instruction, access, end, target);
+                waiting = true;
+            }
+            return;
+        }
+        const Cycle start = core.now();
+        if (instruction.kind == Instruction::Halt) {
+            halted = true;
+            runUops(instruction, block.uops.data(), access, end, index);
+            endWaiting(core.now());
+        } else {
+            microcode.priced(instruction.priced);
+            if (openPriced)
+                meter.priced(openPriced->first, start - openPriced->second);
+            openPriced.reset();
+            endWaiting(core.now());
+            openPriced = {instruction.priced, start};
+            waiting = true;
+            if (instruction.priced == priced::Syscall)
+                meter.calledSystem(guest.task());
+            user = instruction.priced == priced::Sysret ||
+                   (user && instruction.priced != priced::Syscall);
+            while (access != end && access->instruction == index)
+                access++;
+        }
+        retired++;
+    }
+    if (!meter.crossing())
+        meter.retired(core.now(), retired, in_user_mode);
+}
+
+} // namespace faultfloor::qemu

@@ -1,0 +1,152 @@
+#include "qemu/session.hh"
+
+#include <unistd.h>
+
+#include <chrono>
+#include <ctime>
+#include <filesystem>
+
+namespace faultfloor::qemu
+{
+
+namespace
+{
+
+void
+writeAtomically(const std::string &name, const std::string &text)
+{
+    std::ofstream out("." + name);
+    out << text;
+    out.close();
+    if (!out)
+        throw std::runtime_error("cannot write " + name);
+    std::filesystem::rename("." + name, name);
+}
+
+uint64_t
+peakResidentBytes()
+{
+    std::ifstream status("/proc/self/status");
+    uint64_t kib = 0;
+    for (std::string word; status >> word && !kib;)
+        if (word == "VmHWM:")
+            status >> kib;
+    return kib << 10;
+}
+
+} // namespace
+
+Session::Session(const std::vector<std::string> &pairs)
+    : settings(pairs), decoder(settings), textStart(settings["linux.text"]),
+      textEnd(settings["linux.text_end"])
+{}
+
+void
+Session::sawCode(Address pc, void *host)
+{
+    if (!ram && host && pc >= textStart && pc < textEnd)
+        ram = static_cast<uint8_t *>(host) - (pc - settings["linux.offset"]);
+}
+
+Session::Clocks
+Session::clocks() const
+{
+    const std::chrono::duration<double> wall = std::chrono::steady_clock::now().time_since_epoch();
+    return {model->now(), wall.count(), double(std::clock()) / CLOCKS_PER_SEC};
+}
+
+uint64_t
+Session::readJob(const struct ff_request &request)
+{
+    constexpr Address page = 1 << pageShift;
+    const auto [buffer, size, offset] = request.arguments;
+    job.clear();
+    job.seekg(offset);
+    uint64_t done = 0;
+    while (done < size && job) {
+        const Address to = buffer + done;
+        job.read(reinterpret_cast<char *>(guest->locate(to)),
+                 std::min(size - done, page - to % page));
+        done += job.gcount();
+    }
+    return done;
+}
+
+void
+Session::serve(Address request_address, uint64_t started)
+{
+    if (!ram)
+        throw std::runtime_error("the kernel does not run at the addresses of its symbols");
+    if (!guest)
+        guest = std::make_unique<Linux>(settings, ram);
+    auto &request = *reinterpret_cast<struct ff_request *>(guest->locate(request_address));
+
+    // Under -icount a nanosecond is one instruction, or sleep.
+    if (model) {
+        const int64_t now_leads = request.tsc - (started - model->aborted);
+        model->sleep(std::max<int64_t>(now_leads - lead.value_or(now_leads), 0));
+        lead = now_leads;
+    }
+
+    switch (request.function) {
+        case FF_READ_JOB:
+            request.result = readJob(request);
+            break;
+        case FF_CHECKPOINT:
+            if (!model)
+                model = std::make_unique<Model>(settings, *guest);
+            break;
+        case FF_CLOCK:
+            request.result = model ? model->now() : 0;
+            break;
+        case FF_WORK_BEGIN:
+            if (!model)
+                throw std::runtime_error("the workload called ff_begin() before ff_ready()");
+            model->meter.reset(model->now());
+            regionStart = clocks();
+            break;
+        case FF_WORK_END:
+            if (const auto start = std::exchange(regionStart, std::nullopt)) {
+                const Clocks end = clocks();
+                regions +=
+                    (regions.empty() ? "{\"ticks\": " : ", {\"ticks\": ") +
+                    std::to_string(end.cycles - start->cycles) +
+                    ", \"seconds\": " + std::to_string(end.seconds - start->seconds) +
+                    ", \"cpu_seconds\": " + std::to_string(end.cpuSeconds - start->cpuSeconds) +
+                    "}";
+                std::ostringstream stats;
+                model->meter.dump(stats);
+                writeAtomically("stats.txt", stats.str());
+            }
+            break;
+        case FF_EXIT:
+            finish(model ? "exit" : "unready", 0);
+        case FF_FAIL:
+            finish("fail", request.arguments[1]);
+        case FF_DEADLINE:
+            finish("deadline", 0);
+        default:
+            throw std::runtime_error("the guest made a request that only gem5 knows");
+    }
+}
+
+void
+Session::reportProgress() const
+{
+    writeAtomically("progress.json", "{\"instructions\": " + std::to_string(model->meter.executed) +
+                                         ", \"in_region\": " + (regionStart ? "true" : "false") +
+                                         "}");
+}
+
+void
+Session::finish(const char *cause, uint64_t code) const
+{
+    writeAtomically("outcome.json",
+                    std::string("{\"cause\": \"") + cause + "\", \"code\": " +
+                        std::to_string(code) + ", \"cycle_ticks\": 1, \"regions\": [" + regions +
+                        "], \"peak_rss_bytes\": " + std::to_string(peakResidentBytes()) + "}");
+    // The console is written as it goes, and the guest has no other output.
+    _exit(0);
+}
+
+} // namespace faultfloor::qemu
