@@ -4,7 +4,7 @@
     scons -f /path/to/SConstruct PART=plugin
     scons -f /path/to/SConstruct PART=kernel BITS=64 LINUX=ARCHIVE SCRATCH=DIR
     scons -f /path/to/SConstruct PART=initramfs BITS=64
-    scons -f /path/to/SConstruct PART=program BITS=64 WORKLOAD=DIR
+    scons -f /path/to/SConstruct PART=program BITS=64 STATIC=-static WORKLOAD=DIR
 
 `faultfloor` calls this with the right variables and keeps the products in its cache.
 """

@@ -12,6 +12,7 @@ GEM5_SCRIPTS = ROOT / "configs" / "gem5"
 MODELS = ROOT / "src-models"
 GUEST = ROOT / "workloads"
 BENCHMARKS = GUEST / "benchmarks"
+TRACES = GUEST / "traces"
 DEBIAN_PACKAGES = ROOT / "debian-packages.txt"
 
 

@@ -5,6 +5,8 @@ import hashlib
 import json
 import os
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from faultfloor.errors import BadInputError
@@ -18,13 +20,26 @@ def check_writable(path: Path) -> None:
         raise BadInputError(f"cannot write {path}: {path.parent} is no writable folder")
 
 
-def write_atomically(path: Path, text: str) -> None:
+def check_new(path: Path) -> None:
+    if path.exists():
+        raise BadInputError(f"{path} exists. Choose another name.")
+    check_writable(path)
+
+
+@contextmanager
+def written_atomically(path: Path) -> Iterator[Path]:
+    """A file to fill, which becomes `path` if all goes well."""
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:
-        partial.write_text(text, encoding="utf-8")
+        yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, text: str) -> None:
+    with written_atomically(path) as partial:
+        partial.write_text(text, encoding="utf-8")
 
 
 def hash_value(value: object) -> str:

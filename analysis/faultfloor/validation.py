@@ -31,6 +31,8 @@ class Case:
     name: str
     workload: str
     sizes: Mapping[str, int] = field(default_factory=dict)
+    long: bool = False
+    """Whether gem5 takes minutes, so that it runs only when it is named."""
 
     def config(self, machine: str, overrides: Mapping[str, object]) -> Config:
         sizes = {f"workload.{key}": value for key, value in self.sizes.items()}
@@ -48,12 +50,21 @@ KERNELS = (
     Case("non-temporal", "page-fill", {"pages": 32, "method": 2}),
     Case("plain-stores", "page-fill", {"pages": 32, "method": 3}),
 )
+VARIANTS = (
+    Case("file-map-single", "file-map", {"around": 1}),
+    Case("alloc-churn-jemalloc", "alloc-churn", {"allocator": 1}),
+    Case("alloc-churn-mimalloc", "alloc-churn", {"allocator": 2}),
+    Case("replay", "replay", {"faults": 60}),
+    Case("python-start", "python-start", long=True),
+)
 
 
 def cases() -> list[Case]:
-    """The small kernels, then every other shipped workload at its default size."""
+    """The small kernels, then every other shipped workload at its default size, or as varied."""
     small = {case.workload for case in KERNELS}
-    return [*KERNELS, *(Case(name, name) for name in workload_names() if name not in small)]
+    plain = {name: Case(name, name) for name in workload_names() if name not in small}
+    others = plain | {case.name: case for case in VARIANTS}
+    return [*KERNELS, *(others[name] for name in sorted(others))]
 
 
 def _figures(case: Case, result: Result) -> dict[str, float | None]:

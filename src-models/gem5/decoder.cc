@@ -19,7 +19,8 @@ struct Replacement
     std::vector<const char *> conditions;
 };
 
-/** CPUID and CR4 describe the machine, so they are ours even under stock microcode. */
+/** CPUID, CR4 and the lack of AVX describe the machine, so they are ours even under stock
+ * microcode. */
 const std::map<Opcode, Replacement> replacements = {
     {Opcode::SoftwareInterrupt, {"int", programs::softwareInterrupt, {"staged"}}},
     {Opcode::Iret, {"iret", programs::iret, {"staged"}}},
@@ -35,6 +36,7 @@ const std::map<Opcode, Replacement> replacements = {
      {"movnt", programs::nonTemporalStore, {"staged", "strings.non_temporal"}}},
     {Opcode::Cr4Write, {"cr4_write", programs::cr4Write, {}}},
     {Opcode::Cpuid, {"cpuid", programs::cpuid, {}}},
+    {Opcode::Avx, {"avx", programs::undefined, {}}},
 };
 
 } // namespace

@@ -71,7 +71,9 @@ Opcode
 identify(const ExtMachInst &inst)
 {
     const bool is_64_bit = inst.mode.mode == LongMode && inst.mode.submode == SixtyFourBitMode;
-    if (inst.legacy.lock || inst.vex.present)
+    if (inst.vex.present)
+        return Opcode::Avx;
+    if (inst.legacy.lock)
         return Opcode::Other;
     if (inst.opcode.type == OneByteOpcode)
         return identifyOneByte(inst, is_64_bit);

@@ -25,6 +25,7 @@ enum class Opcode
     NonTemporalStore,
     Cr4Write,
     Cpuid,
+    Avx,
     Other
 };
 

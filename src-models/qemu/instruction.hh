@@ -73,6 +73,7 @@ struct Instruction
     enum Kind : uint8_t
     {
         Plain,
+        Halt,
         Branch,
         Jump,
         IndirectJump,
@@ -86,7 +87,6 @@ struct Instruction
         SoftwareInterrupt,
         Iret,
         Priced,
-        Halt,
     };
 
     Address pc;
@@ -111,6 +111,8 @@ struct Block
     std::vector<Uop> uops;
     /** The event whose handler starts here, or -1. */
     int vector = -1;
+    /** Whether a function starts here that serves a fault from a file. */
+    bool mapsFile = false;
 };
 
 struct Access

@@ -45,16 +45,16 @@ Model::finishedLast(const Execution &execution) const
     if (vector != pageFaultVector)
         return false;
     // If it made all its accesses, it is the fetch of the next instruction that failed.
-    const unsigned last = execution.started - 1;
-    const auto made = std::count_if(execution.accesses, execution.accessesEnd,
-                                    [&](const Access &each) { return each.instruction == last; });
-    const Instruction &instruction = execution.block.instructions[last];
-    return execution.started == execution.block.instructions.size() && made >= instruction.accesses;
+    const auto [access, end] = execution.accessesOf(execution.started - 1);
+    const Instruction &instruction = execution.block.instructions[execution.started - 1];
+    return execution.started == execution.block.instructions.size() &&
+           end - access >= instruction.accesses;
 }
 
 void
-Model::endWaiting(Cycle at)
+Model::endWaiting()
 {
+    const Cycle at = core.now();
     if (meter.crossing())
         meter.endCrossing(at, std::exchange(core.mmu.retryCycles, 0));
     if (openPriced)
@@ -70,7 +70,7 @@ Model::deliver(const Execution &execution)
     const bool software = std::exchange(afterSoftwareInterrupt, false);
     // A priced instruction that an event follows at once has no time of its own.
     openPriced.reset();
-    endWaiting(core.now());
+    endWaiting();
     stringPc = 0;
 
     // Every handler begins with a push, just below the frame.
@@ -85,6 +85,8 @@ Model::deliver(const Execution &execution)
     if (!software)
         core.trap(detection);
     microcode.enter(crossing, vector, !software && hasErrorCode(vector), lastFrame);
+    if (faults && vector == pageFaultVector)
+        faults->taken(crossing.start, lastFrame);
     meter.entered(crossing, vector, guest.task(), detection);
     waiting = true;
 }
@@ -126,12 +128,9 @@ Model::runUops(const Instruction &instruction, const Uop *uops, const Access *&a
 }
 
 bool
-Model::repeat(const Execution &execution, const Instruction &instruction)
+Model::repeat(const Execution &execution, unsigned index)
 {
-    const unsigned index = &instruction - execution.block.instructions.data();
-    const Access *const end = execution.accessesEnd;
-    const Access *access = std::find_if(
-        execution.accesses, end, [&](const Access &each) { return each.instruction == index; });
+    const Instruction &instruction = execution.block.instructions[index];
     const bool fast = instruction.kind == Instruction::FastString;
     if (std::exchange(stringPc, instruction.pc) != instruction.pc) {
         stringStore = 0;
@@ -140,7 +139,7 @@ Model::repeat(const Execution &execution, const Instruction &instruction)
     }
 
     // QEMU's last pass only finds that the count is 0.
-    if (access != end) {
+    if (auto [access, end] = execution.accessesOf(index); access != end) {
         const Address store = end[-1].address, before = std::exchange(stringStore, store);
         if (!fast || store < before || (store ^ before) >> lineShift)
             runUops(instruction, execution.block.uops.data(), access, end, index);
@@ -148,11 +147,51 @@ Model::repeat(const Execution &execution, const Instruction &instruction)
     const Block *next = execution.next;
     if (next && (next->vector >= 0 || next->instructions[0].pc == instruction.pc))
         return false;
-    // Fetch assumed that the loop goes on. An ordinary store orders the string before the rest.
+    // Fetch assumed that the loop goes on.
     core.mispredict();
     core.runRarely({});
     stringPc = 0;
     return true;
+}
+
+void
+Model::firstRetired(const Execution &execution, unsigned index)
+{
+    if (faults && meter.retries()) {
+        const auto [access, end] = execution.accessesOf(index);
+        faults->resumed(core.now(), execution.block.instructions[index], access, end);
+    }
+    endWaiting();
+}
+
+void
+Model::runMicrocode(const Execution &execution, unsigned index, std::optional<Address> target)
+{
+    const Instruction &instruction = execution.block.instructions[index];
+    const Cycle start = core.now();
+    const bool in_user_mode = user;
+    // With no instruction between two crossings, the cut is the first one's last micro-op.
+    if (instruction.kind != Instruction::Priced || openPriced)
+        firstRetired(execution, index);
+
+    if (instruction.kind == Instruction::Priced) {
+        microcode.priced(instruction.priced);
+        firstRetired(execution, index);
+        meter.retired(core.now(), 1, in_user_mode);
+        openPriced = {instruction.priced, start};
+        if (instruction.priced == priced::Syscall)
+            meter.calledSystem(guest.task());
+        user =
+            instruction.priced == priced::Sysret || (user && instruction.priced != priced::Syscall);
+    } else {
+        meter.retired(start, 1, in_user_mode);
+        const auto [access, end] = execution.accessesOf(index);
+        if (instruction.kind == Instruction::Iret)
+            iret(instruction, access, end, target);
+        else
+            afterSoftwareInterrupt = true;
+    }
+    waiting = true;
 }
 
 void
@@ -163,7 +202,9 @@ Model::execute(const Execution &execution)
         return;
     if (block.vector >= 0 && execution.first == 0)
         deliver(execution);
-    const bool in_user_mode = user = guest.isUser(block.instructions[0].pc);
+    if (block.mapsFile && faults)
+        faults->sawFile();
+    user = guest.isUser(block.instructions[0].pc);
     const unsigned finished = execution.started - !finishedLast(execution);
     aborted += execution.started - finished;
     // An event hides where the block would have led.
@@ -171,67 +212,34 @@ Model::execute(const Execution &execution)
     if (execution.next && execution.next->vector < 0)
         target = execution.next->instructions[0].pc;
 
-    const Access *access = execution.accesses, *const end = execution.accessesEnd;
+    const Access *access = execution.accesses;
     unsigned retired = 0;
     for (unsigned index = execution.first; index < finished; index++) {
         const Instruction &instruction = block.instructions[index];
         core.fetch(instruction);
         if (instruction.kind <= Instruction::Return) {
-            runUops(instruction, block.uops.data(), access, end, index);
-            if (instruction.kind != Instruction::Plain)
+            runUops(instruction, block.uops.data(), access, execution.accessesEnd, index);
+            if (instruction.kind == Instruction::Halt)
+                halted = true;
+            else if (instruction.kind != Instruction::Plain)
                 core.branch(instruction, index + 1 < execution.started
                                              ? block.instructions[index + 1].pc
                                              : target.value_or(instruction.next()));
-            if (waiting)
-                endWaiting(core.now());
             retired++;
-            continue;
-        }
-
-        if (instruction.kind <= Instruction::FastString) {
-            retired += repeat(execution, instruction);
-            if (waiting)
-                endWaiting(core.now());
-            continue;
-        }
-        // With no instruction between two crossings, the cut is the first one's last micro-op.
-        if (instruction.kind != Instruction::Priced && instruction.kind != Instruction::Halt) {
-            endWaiting(core.now());
-            meter.retired(core.now(), std::exchange(retired, 0) + 1, in_user_mode);
-            if (instruction.kind == Instruction::SoftwareInterrupt) {
-                afterSoftwareInterrupt = true;
-            } else {
-                while (access != end && access->instruction != index)
-                    access++;
-                iret(instruction, access, end, target);
-                waiting = true;
-            }
-            return;
-        }
-        const Cycle start = core.now();
-        if (instruction.kind == Instruction::Halt) {
-            halted = true;
-            runUops(instruction, block.uops.data(), access, end, index);
-            endWaiting(core.now());
+        } else if (instruction.kind <= Instruction::FastString) {
+            retired += repeat(execution, index);
         } else {
-            microcode.priced(instruction.priced);
-            if (openPriced)
-                meter.priced(openPriced->first, start - openPriced->second);
-            openPriced.reset();
-            endWaiting(core.now());
-            openPriced = {instruction.priced, start};
-            waiting = true;
-            if (instruction.priced == priced::Syscall)
-                meter.calledSystem(guest.task());
-            user = instruction.priced == priced::Sysret ||
-                   (user && instruction.priced != priced::Syscall);
-            while (access != end && access->instruction == index)
-                access++;
+            if (retired)
+                meter.retired(core.now(), std::exchange(retired, 0), user);
+            runMicrocode(execution, index, target);
+            access = execution.accessesOf(index).second;
+            continue;
         }
-        retired++;
+        if (waiting)
+            firstRetired(execution, index);
     }
     if (!meter.crossing())
-        meter.retired(core.now(), retired, in_user_mode);
+        meter.retired(core.now(), retired, user);
 }
 
 } // namespace faultfloor::qemu

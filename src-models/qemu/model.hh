@@ -1,6 +1,7 @@
 #ifndef FAULTFLOOR_QEMU_MODEL_HH
 #define FAULTFLOOR_QEMU_MODEL_HH
 
+#include "qemu/fault_log.hh"
 #include "qemu/microcode.hh"
 
 namespace faultfloor::qemu
@@ -14,6 +15,14 @@ struct Execution
     const Access *accesses, *accessesEnd;
     /** Null if the block is not over. */
     const Block *next;
+
+    std::pair<const Access *, const Access *>
+    accessesOf(uint32_t index) const
+    {
+        return std::equal_range(
+            accesses, accessesEnd, Access{0, index, false},
+            [](const Access &a, const Access &b) { return a.instruction < b.instruction; });
+    }
 };
 
 /** Times the instructions that QEMU has executed, one block behind it. */
@@ -33,6 +42,7 @@ class Model
     }
 
     Meter meter;
+    std::optional<FaultLog> faults;
     /** Instructions that QEMU started and that then faulted. */
     uint64_t aborted = 0;
 
@@ -42,10 +52,14 @@ class Model
     void runUops(const Instruction &instruction, const Uop *uops, const Access *&access,
                  const Access *end, unsigned index);
     /** Returns whether the instruction is over. */
-    bool repeat(const Execution &execution, const Instruction &instruction);
+    bool repeat(const Execution &execution, unsigned index);
     void iret(const Instruction &instruction, const Access *access, const Access *end,
               std::optional<Address> target);
-    void endWaiting(Cycle at);
+    /** Ends what waits for a retirement. */
+    void endWaiting();
+    void firstRetired(const Execution &execution, unsigned index);
+    /** An instruction that is not cracked at decode. */
+    void runMicrocode(const Execution &execution, unsigned index, std::optional<Address> target);
 
     const Linux &guest;
     Core core;

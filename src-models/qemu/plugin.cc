@@ -124,6 +124,7 @@ instrument(api::Tb *translated)
     }
     if (block) {
         block->vector = session->guest->vectorAt(block->instructions[0].pc);
+        block->mapsFile = session->guest->mapsFile(block->instructions[0].pc);
         qemu_plugin_register_vcpu_tb_exec_cb(translated, blockStarts, noRegisters, block);
     }
 }

@@ -103,6 +103,8 @@ Session::serve(Address request_address, uint64_t started)
             if (!model)
                 throw std::runtime_error("the workload called ff_begin() before ff_ready()");
             model->meter.reset(model->now());
+            if (settings["lists_faults"])
+                model->faults.emplace(*guest, model->now());
             regionStart = clocks();
             break;
         case FF_WORK_END:
@@ -117,6 +119,9 @@ Session::serve(Address request_address, uint64_t started)
                 std::ostringstream stats;
                 model->meter.dump(stats);
                 writeAtomically("stats.txt", stats.str());
+                if (model->faults)
+                    model->faults->close(end.cycles);
+                model->faults.reset();
             }
             break;
         case FF_EXIT:

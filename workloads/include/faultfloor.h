@@ -31,6 +31,7 @@ static enum
 } ff_engine;
 static uint64_t ff_start_tsc;
 static long ff_start_faults;
+static struct rusage ff_usage[2] __attribute__((aligned(512)));
 
 static inline _Noreturn void
 ff_fail(const char *what)
@@ -70,6 +71,33 @@ ff_map(uint64_t bytes)
     /* This fails only on a kernel that has no huge pages to refuse. */
     madvise(start, bytes, MADV_NOHUGEPAGE);
     return start;
+}
+
+static inline void
+ff_read_pages(const volatile char *start, size_t pages)
+{
+    for (size_t page = 0; page < pages; page++)
+        (void)start[page * FF_PAGE];
+}
+
+static inline void
+ff_write_pages(volatile char *start, size_t pages)
+{
+    for (size_t page = 0; page < pages; page++)
+        start[page * FF_PAGE] = 1;
+}
+
+/* A nameless file whose pages are all in the page cache. */
+static inline int
+ff_cached_file(uint64_t pages)
+{
+    static const char page[FF_PAGE] = {1};
+    FILE *file = tmpfile();
+    while (file && pages && write(fileno(file), page, sizeof page) == sizeof page)
+        pages--;
+    if (pages)
+        ff_fail("writing a file");
+    return fileno(file);
 }
 
 /* Keeps the calling thread on one core. */
@@ -138,13 +166,13 @@ ff_tsc(void)
     return ff_engine == FF_QEMU ? ff_ask_qemu(FF_CLOCK, 0, 0, 0) : ff_rdtsc();
 }
 
+/* Of this process, and of the children that it has waited for. */
 static inline long
 ff_minor_faults(void)
 {
-    struct rusage usage;
-    if (getrusage(RUSAGE_SELF, &usage))
+    if (getrusage(RUSAGE_CHILDREN, &ff_usage[0]) || getrusage(RUSAGE_SELF, &ff_usage[1]))
         ff_fail("getrusage");
-    return usage.ru_minflt;
+    return ff_usage[0].ru_minflt + ff_usage[1].ru_minflt;
 }
 
 /* Adds `name` to the result's `guest` figures. */
@@ -159,6 +187,8 @@ static inline void
 ff_ready(void)
 {
     ff_find_engine();
+    /* Let `init` reach its wait. */
+    syscall(SYS_sched_yield);
     /* Touch these now, so that the markers cause no fault of their own. */
     *(volatile long *)&ff_start_faults = ff_minor_faults();
     *(volatile uint64_t *)&ff_start_tsc = ff_tsc();
@@ -176,6 +206,8 @@ ff_begin(void)
 static inline void
 ff_end(void)
 {
+    /* After a fork this faults, and it must do so where both we and Linux count it. */
+    *(volatile long *)&ff_usage[0].ru_minflt = 0;
     uint64_t cycles = ff_tsc() - ff_start_tsc;
     FF_ASK(FF_WORK_END, 0, 0, 0);
     ff_report("minor_faults", ff_minor_faults() - ff_start_faults);

@@ -3,7 +3,9 @@
  * A job is a cpio archive in the "newc" format. Its file /job has the command's arguments, each
  * ending in a null character. */
 #include <fcntl.h>
+#include <linux/random.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -15,6 +17,7 @@
 #define MAX_ARGUMENTS 1024
 #define SHELL_SIGNAL_BASE 128
 #define HEADER_BYTES 110
+#define WORKING_FOLDER "/work"
 
 enum field
 {
@@ -109,6 +112,17 @@ main(void)
     /* A user's own kernel may lack either, and only some workloads need them. */
     mount("proc", "/proc", "proc", 0, NULL);
     mount("dev", "/dev", "devtmpfs", 0, NULL);
+    mkdir(WORKING_FOLDER, 0755);
+    if (chdir(WORKING_FOLDER))
+        ff_fail("init: " WORKING_FOLDER);
+    /* Otherwise a program that asks for random bytes would wait while Linux gathers some. */
+    struct
+    {
+        int bits, bytes;
+        char seed[32];
+    } entropy = {256, 32, {0}};
+    int random = open("/dev/random", O_WRONLY | O_CLOEXEC);
+    ioctl(random, RNDADDENTROPY, &entropy);
     ff_find_engine();
     if (ff_engine == FF_GEM5) {
         M5_CALL(FF_CHECKPOINT, 0, 0, 0);
@@ -119,7 +133,8 @@ main(void)
     }
 
     unpack_job();
-    pid_t child = fork();
+    /* After a fork, this process would have faults of its own during the workload. */
+    pid_t child = vfork();
     if (child == 0)
         run_job();
     int status;

@@ -75,7 +75,7 @@ def _inspect(binary: Path) -> Gem5:
     python_include = Path(facts["python_include"])
     if not (python_include / "Python.h").is_file():
         raise BadInputError(f"the headers of gem5's Python are missing from {python_include}")
-    defines = ("TRACING_ON=1",) if facts["tracing"] else ("TRACING_ON=0", "NDEBUG")
+    defines: tuple[str, ...] = ("TRACING_ON=1",) if facts["tracing"] else ("TRACING_ON=0", "NDEBUG")
     if binary.suffix == ".debug":
         defines += ("GEM5_DEBUG",)
     compiler = _compiler_family(binary)

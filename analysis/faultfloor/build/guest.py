@@ -86,8 +86,8 @@ def initramfs(bits: int) -> Path:
     return build("initramfs", "the initramfs", inputs, {"BITS": bits}) / "initramfs.cpio"
 
 
-def program(source: Path, bits: int = 64) -> Path:
-    """Link the C files in `source` into one static program, for the guest or for this host."""
-    inputs = [hash_folders(source), hash_file(BENCHMARKS / "SConscript"), toolchain(bits)]
-    variables = {"WORKLOAD": source, "BITS": bits}
+def program(source: Path, bits: int = 64, dynamic: bool = False) -> Path:
+    """Link the C files in `source` into one program, for the guest or for this host."""
+    inputs = [hash_folders(source), hash_file(BENCHMARKS / "SConscript"), toolchain(bits), dynamic]
+    variables = {"WORKLOAD": source, "BITS": bits, "STATIC": "" if dynamic else "-static"}
     return build("program", f"the workload {source.name}", inputs, variables) / "program"

@@ -62,7 +62,7 @@ def simulate_probes(engine: Engine, config: Config) -> dict[str, float]:
 
 
 def _settings(fitted: list[Fitted], measured: bool) -> dict[str, Setting]:
-    settings = {}
+    settings: dict[str, Setting] = {}
     for each in fitted:
         goal = "measure's estimate" if measured else f"target.{each.name}"
         note = f"to {goal}" + (", by share" if each.name in STAGES else "")

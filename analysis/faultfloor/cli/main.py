@@ -7,7 +7,17 @@ import warnings
 from collections.abc import Sequence
 
 from faultfloor import __version__
-from faultfloor.cli import calibrate, doctor, listing, measure, reprice, reproduce, run, validate
+from faultfloor.cli import (
+    calibrate,
+    doctor,
+    listing,
+    measure,
+    reprice,
+    reproduce,
+    run,
+    trace,
+    validate,
+)
 from faultfloor.errors import FaultFloorError
 
 INTERRUPTED = 130
@@ -21,13 +31,16 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (reproduce, run, reprice, validate, calibrate, measure, listing, doctor):
+    for module in (reproduce, run, trace, reprice, validate, calibrate, measure, listing, doctor):
         module.register(commands)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = build_parser().parse_args(argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    ours = words.index("--") if "--" in words else len(words)
+    arguments = build_parser().parse_args(words[:ours])
+    arguments.passed_on = words[ours + 1 :]
     warnings.formatwarning = lambda message, *_, **__: f"faultfloor: warning: {message}\n"
     # These then unwind as Ctrl-C does, which ends our children.
     for number in (signal.SIGINT, signal.SIGTERM):

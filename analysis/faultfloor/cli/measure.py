@@ -9,7 +9,7 @@ from faultfloor.cli.output import print_notes, print_table
 from faultfloor.config.resolve import resolve
 from faultfloor.errors import BadInputError
 from faultfloor.hardware.host import run_natively
-from faultfloor.storage import check_writable, write_atomically
+from faultfloor.storage import check_new, write_atomically
 
 
 def register(commands: Commands) -> None:
@@ -28,9 +28,7 @@ def measure(arguments: Arguments) -> None:
     from faultfloor.hardware import measurement, probes
 
     if arguments.out:
-        if arguments.out.exists():
-            raise BadInputError(f"{arguments.out} exists. Choose another --out.")
-        check_writable(arguments.out)
+        check_new(arguments.out)
     found = measurement.measure()
     text = found.model_dump_json(indent=1)
     if arguments.out:

@@ -54,9 +54,9 @@ def add_set(parser: Parser) -> None:
     )
 
 
-def engine_of(arguments: Arguments) -> Engine:
+def engine_of(arguments: Arguments, trace: Path | None = None) -> Engine:
     return choose_engine(
-        arguments.engine, arguments.gem5, arguments.kernel, tuple(arguments.gem5_option)
+        arguments.engine, arguments.gem5, arguments.kernel, tuple(arguments.gem5_option), trace
     )
 
 

@@ -3,18 +3,32 @@
 import json
 from pathlib import Path
 
+from faultfloor.build.libraries import check_program
 from faultfloor.cli import options
 from faultfloor.cli.options import Arguments, Commands, Parser
 from faultfloor.cli.output import print_results
 from faultfloor.config.resolve import Config, resolve
+from faultfloor.config.workloads import Workload, load_workload, program_workload
 from faultfloor.engines.gem5.engine import Gem5Engine
 from faultfloor.errors import BadInputError
 from faultfloor.processes import in_parallel
-from faultfloor.storage import check_writable, hash_value, write_atomically
+from faultfloor.storage import check_new, check_writable, hash_value, write_atomically
 
 
 def _add_configuration(parser: Parser) -> None:
-    parser.add_argument("workload", help="a name from `list`, or a workload's folder")
+    parser.add_argument("workload", nargs="?", help="a name from `list`, or a workload's folder")
+    parser.add_argument("--full", action="store_true", help="the workload's full size")
+    parser.add_argument(
+        "--program", type=Path, metavar="FILE", help="your own binary; its arguments follow `--`"
+    )
+    parser.add_argument(
+        "--input",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a file or folder that --program reads",
+    )
     options.add_machine(parser)
     parser.add_argument("--design", action="append", metavar="NAME|FILE", help="default: baseline")
     parser.add_argument("--cpu", default="o3", metavar="o3|timing", help="default: o3")
@@ -26,6 +40,7 @@ def register(commands: Commands) -> None:
     parser = options.add_command(commands, run, "run")
     _add_configuration(parser)
     options.add_engine(parser)
+    parser.add_argument("--trace", type=Path, metavar="TRACE", help="also write the faults (QEMU)")
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="has a subfolder for each of several designs"
     )
@@ -40,15 +55,28 @@ def register(commands: Commands) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="SETUP.json")
 
 
+def _workload(arguments: Arguments) -> Workload:
+    if bool(arguments.program) == bool(arguments.workload):
+        raise BadInputError("give either a workload or --program FILE")
+    if arguments.program:
+        check_program(arguments.program)
+        return program_workload(arguments.program, arguments.passed_on, arguments.input)
+    if arguments.input or arguments.passed_on:
+        raise BadInputError("--input, and arguments after `--`, go with --program")
+    return load_workload(arguments.workload)
+
+
 def _configs(arguments: Arguments) -> list[Config]:
+    workload = _workload(arguments)
     configs = [
         resolve(
-            arguments.workload,
+            workload,
             arguments.machine,
             design,
             cpu=arguments.cpu,
             cores=arguments.cores,
             overrides=options.overrides_of(arguments),
+            full=arguments.full,
         )
         for design in arguments.design or ["baseline"]
     ]
@@ -68,7 +96,11 @@ def _folder(config: Config, engine: str, out: Path | None, alone: bool) -> Path:
 def run(arguments: Arguments) -> None:
     """Simulate a workload on a machine, with one design or several."""
     configs = _configs(arguments)
-    engine = options.engine_of(arguments)
+    if arguments.trace:
+        if len(configs) > 1:
+            raise BadInputError("--trace takes one --design")
+        check_new(arguments.trace)
+    engine = options.engine_of(arguments, arguments.trace)
     configs = [engine.check(config) for config in configs]
     folders = [_folder(config, engine.name, arguments.out, len(configs) == 1) for config in configs]
     results = in_parallel(lambda job: engine.run(*job), zip(configs, folders, strict=True))

@@ -13,7 +13,7 @@ from faultfloor.errors import BadInputError, unknown
 
 def register(commands: Commands) -> None:
     parser = options.add_command(commands, validate, "validate")
-    parser.add_argument("cases", nargs="*", metavar="CASE", help="default: all")
+    parser.add_argument("cases", nargs="*", metavar="CASE", help="default: all but python-start")
     parser.add_argument("--machine", action="append", metavar="NAME|FILE", help="default: all")
     parser.add_argument("--fit", action="store_true", help="first fit the qemu.* keys anew")
     options.add_set(parser)
@@ -29,7 +29,8 @@ def validate(arguments: Arguments) -> None:
     known = {case.name: case for case in validation.cases()}
     if strangers := [name for name in arguments.cases if name not in known]:
         raise BadInputError(unknown("case", strangers[0], known))
-    chosen = [known[name] for name in dict.fromkeys(arguments.cases or known)]
+    named = [known[name] for name in dict.fromkeys(arguments.cases)]
+    chosen = named or [case for case in known.values() if not case.long]
     machines = arguments.machine or files.preset_names("machine")
     overrides = options.overrides_of(arguments)
     engines = choose_engine("gem5", arguments.gem5), choose_engine("qemu")

@@ -25,6 +25,7 @@ class Parameter:
     choices: tuple[str, ...] = ()
     optional: type | None = None
     guest_visible: bool = False
+    is_path: bool = False
 
     @property
     def kind(self) -> type:
@@ -36,6 +37,8 @@ class Parameter:
             text = f"{self.bounds[0]:,} to {self.bounds[1]:,}"
         elif self.choices:
             text = " or ".join(self.choices)
+        elif self.is_path:
+            text = "a name or a file"
         else:
             text = "true or false" if self.kind is bool else "up to 256 ASCII characters"
         return f"{text}, or {UNSET}" if self.optional else text
@@ -48,7 +51,7 @@ class Parameter:
             # pydantic would take true for 1.
             if not (self.bounds and isinstance(given, bool)):
                 value: Value = TypeAdapter(self._annotation()).validate_python(given)
-                if not isinstance(value, str) or re.fullmatch(TEXT, value):
+                if not isinstance(value, str) or self.is_path or re.fullmatch(TEXT, value):
                     return value
         except ValidationError:
             pass

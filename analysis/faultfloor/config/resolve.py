@@ -1,5 +1,6 @@
 """Machine + design + workload + overrides = one validated configuration."""
 
+import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,7 +9,7 @@ from faultfloor.config import files
 from faultfloor.config.checks import problems
 from faultfloor.config.files import Layer, Setting
 from faultfloor.config.parameters import COSTS, MAX_CORES, PARAMETERS, STRINGS
-from faultfloor.config.workloads import Workload, load_workload
+from faultfloor.config.workloads import TRACE_KEY, Workload, load_workload
 from faultfloor.errors import BadInputError, unknown
 
 CPUS = ("o3", "timing")
@@ -44,8 +45,8 @@ class Config:
             raise BadInputError("; ".join(found))
         return changed
 
-    def with_workload(self, name: str) -> "Config":
-        workload = load_workload(name)
+    def with_workload(self, workload: str | Workload) -> "Config":
+        workload = _loaded(workload)
         settings = {key: self.settings[key] for key in PARAMETERS}
         settings |= {key: Setting(each.default) for key, each in workload.parameters.items()}
         return replace(self, workload=workload, settings=settings)
@@ -61,6 +62,8 @@ class Config:
         """Everything that a run depends on, by dotted key."""
         names = {"machine": self.machine.name, "design": self.design.name}
         choices = {"cpu": self.cpu, "cores": self.cores, "workload.name": self.workload.name}
+        if self.workload.command:
+            choices["command"] = shlex.join(self.workload.command)
         return names | choices | {key: each.value for key, each in self.settings.items()}
 
     def sources(self) -> dict[str, str]:
@@ -69,19 +72,25 @@ class Config:
 
     def arguments(self) -> list[str]:
         """The workload's command line, after the program's name."""
-        return [f"{key.removeprefix('workload.')}={self[key]}" for key in self.workload.parameters]
+        numbers = (key for key in self.workload.parameters if key != TRACE_KEY)
+        return [f"{key.removeprefix('workload.')}={self[key]}" for key in numbers]
+
+
+def _loaded(workload: str | Workload) -> Workload:
+    return load_workload(workload) if isinstance(workload, str) else workload
 
 
 def resolve(
-    workload: str,
+    workload: str | Workload,
     machine: str = "haswell",
     design: str = "baseline",
     *,
     cpu: str = "o3",
     cores: int = 1,
     overrides: Mapping[str, object] | None = None,
+    full: bool = False,
 ) -> Config:
-    """Later sources win: defaults, the machine, the design, then `overrides`."""
+    """Later sources win: defaults, the machine, the design, the full size, then `overrides`."""
     if cpu not in CPUS:
         raise BadInputError(f"unsupported CPU model '{cpu}': use {' or '.join(CPUS)}")
     if not 1 <= cores <= MAX_CORES:
@@ -89,8 +98,11 @@ def resolve(
     layers = files.load("machine", machine), files.load("design", design)
     settings = {key: Setting(parameter.default) for key, parameter in PARAMETERS.items()}
     settings |= layers[0].settings | layers[1].settings
-    config = Config(*layers, load_workload(workload), cpu, cores, settings)
-    config = config.with_workload(workload).with_values(overrides or {})
+    config = Config(*layers, _loaded(workload), cpu, cores, settings)
+    config = config.with_workload(config.workload)
+    config = config.with_values(
+        {**(config.workload.full_size if full else {}), **(overrides or {})}
+    )
 
     ignored = [key for key in (*layers[1].settings, *(overrides or {})) if key in COSTS | STRINGS]
     if config["microcode"] == "stock" and ignored:

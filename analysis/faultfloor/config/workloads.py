@@ -1,7 +1,8 @@
-"""A workload: a folder of C files and a `workload.toml`."""
+"""A workload: a folder with a `workload.toml` and C files or a command, or the user's program."""
 
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, ValidationError
@@ -9,14 +10,18 @@ from pydantic import BaseModel, Field, ValidationError
 from faultfloor.config.parameter import Parameter
 from faultfloor.config.text import read_toml
 from faultfloor.errors import BadInputError, invalid, unknown
-from faultfloor.paths import BENCHMARKS
+from faultfloor.paths import BENCHMARKS, GUEST
 
 FORMAT = 1
 MANIFEST = "workload.toml"
+TRACE_KEY = "workload.trace"
+# The folder in which the guest starts a command.
+WORKING_FOLDER = PurePosixPath("/work")
 
 
 class _Declared(BaseModel, extra="forbid", strict=True):
     default: int
+    full: int | None = None
     min: int = Field(ge=0)
     max: int
     unit: str = ""
@@ -26,6 +31,10 @@ class _Declared(BaseModel, extra="forbid", strict=True):
 class _Manifest(BaseModel, extra="forbid"):
     description: str
     bits: list[Literal[32, 64]] = Field([64, 32], min_length=1)
+    libraries: list[str] = []
+    command: list[str] = []
+    trace: str | None = None
+    files: list[Annotated[str, Field(pattern=r"^/")]] = []
     parameters: dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")], _Declared] = {}
 
 
@@ -34,32 +43,78 @@ class Workload:
     name: str
     folder: Path
     description: str
-    parameters: dict[str, Parameter]
-    bits: tuple[int, ...]
-    """The word sizes that it can be built for."""
+    parameters: dict[str, Parameter] = field(default_factory=dict)
+    full_size: dict[str, int] = field(default_factory=dict)
+    bits: tuple[int, ...] = (64,)
+    """The word sizes that it can run in."""
+    libraries: tuple[str, ...] = ()
+    """With any, its C files are linked dynamically."""
+    command: tuple[str, ...] = ()
+    """In place of C files: variables, then a program's path in the guest and its arguments."""
+    files: dict[str, Path] = field(default_factory=dict)
+    """The host's files, by their paths in the guest."""
 
 
 def workload_names() -> list[str]:
     return sorted(path.parent.name for path in BENCHMARKS.glob(f"*/{MANIFEST}"))
 
 
+def _files(path: Path, manifest: _Manifest) -> dict[str, Path]:
+    """One that matches nothing is kept, to be missed when the workload runs."""
+    programs = [word for word in manifest.command if word.startswith("/")][:1]
+    if manifest.command and not programs:
+        raise BadInputError(f"{path}: command: give the program's whole path")
+    patterns = [*programs, *manifest.files]
+    found = [each for text in patterns for each in sorted(Path("/").glob(text[1:])) or [Path(text)]]
+    return {str(each): each for each in found}
+
+
 def load_workload(name: str) -> Workload:
     """A shipped workload by its name, or the user's by its folder."""
     folder = BENCHMARKS / name if name in workload_names() else Path(name).resolve()
-    if not (folder / MANIFEST).is_file():
+    path = folder / MANIFEST
+    if not path.is_file():
         if "/" in name:
             raise BadInputError(f"{name} is no workload: it has no {MANIFEST}")
         raise BadInputError(unknown("workload", name, workload_names()))
     try:
-        manifest = _Manifest.model_validate(read_toml(folder / MANIFEST, FORMAT))
+        manifest = _Manifest.model_validate(read_toml(path, FORMAT))
     except ValidationError as error:
-        raise invalid(folder / MANIFEST, error) from None
-    if "name" in manifest.parameters:
-        raise BadInputError(f"{folder / MANIFEST}: a parameter cannot be called `name`")
+        raise invalid(path, error) from None
+    if manifest.parameters.keys() & {"name", "trace"}:
+        raise BadInputError(f"{path}: a parameter cannot be called `name` or `trace`")
+    if manifest.command and manifest.parameters:
+        raise BadInputError(f"{path}: a command takes no parameters")
+    declared = {f"workload.{key}": each for key, each in manifest.parameters.items()}
     parameters = {
-        f"workload.{key}": Parameter(each.default, each.meaning, each.unit, (each.min, each.max))
-        for key, each in manifest.parameters.items()
+        key: Parameter(each.default, each.meaning, each.unit, (each.min, each.max))
+        for key, each in declared.items()
     }
     for key, parameter in parameters.items():
-        parameter.check(f"{folder / MANIFEST}: the default of {key}", parameter.default)
-    return Workload(folder.name, folder, manifest.description, parameters, tuple(manifest.bits))
+        parameter.check(f"{path}: the default of {key}", parameter.default)
+    if manifest.trace:
+        meaning = "A shipped trace, or one from `trace import`, `trace record` or `run --trace`"
+        parameters[TRACE_KEY] = Parameter(manifest.trace, meaning, is_path=True)
+    return Workload(
+        folder.name,
+        folder,
+        manifest.description,
+        parameters,
+        {key: each.full for key, each in declared.items() if each.full is not None},
+        tuple(manifest.bits),
+        tuple(manifest.libraries),
+        tuple(manifest.command),
+        _files(path, manifest),
+    )
+
+
+def program_workload(program: Path, arguments: Sequence[str], inputs: Sequence[Path]) -> Workload:
+    """The user's own binary. Each input is where its path, as given, leads in the guest."""
+    files = {f"/program/{program.name}": program}
+    for given in inputs:
+        if ".." in given.parts:
+            raise BadInputError(f"--input {given}: give a path without '..'")
+        for path in sorted(given.rglob("*")) if given.is_dir() else [given]:
+            files |= {} if path.is_dir() else {str(WORKING_FOLDER / path): path}
+    command = (next(iter(files)), *arguments)
+    return Workload(program.name, GUEST / "launcher", "", command=command, files=files)

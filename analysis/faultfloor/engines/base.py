@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from faultfloor.build import guest
 from faultfloor.config.resolve import Config
+from faultfloor.config.workloads import TRACE_KEY
 from faultfloor.engines.reports import read_reports
 from faultfloor.engines.stats import Meter, read_stats
 from faultfloor.engines.watch import Outcome, Simulator
@@ -22,20 +23,22 @@ from faultfloor.results import (
     nest,
     result_folder,
 )
+from faultfloor.traces.replay import replay_caveats
 
 
 @dataclass
 class Record:
-    """What an engine learns before it starts the simulation."""
+    """What an engine learns of a run, beside its outcome."""
 
     provenance: dict[str, str] = field(default_factory=dict)
     earlier_console: str = ""
+    caveats: list[str] = field(default_factory=list)
 
 
 class Engine(ABC):
     """`kernel` is as for --kernel."""
 
-    name: ClassVar[str]
+    name: ClassVar[Literal["gem5", "qemu"]]
     simulator: ClassVar[Simulator]
 
     def __init__(self, kernel: Path | None) -> None:
@@ -96,7 +99,13 @@ class Engine(ABC):
                 config=nest(config.flat()),
                 sources=config.sources(),
                 provenance=record.provenance,
-                caveats=[*config.machine.caveats, *config.design.caveats, *self._caveats(config)],
+                caveats=[
+                    *config.machine.caveats,
+                    *config.design.caveats,
+                    *self._caveats(config),
+                    *record.caveats,
+                    *(replay_caveats(config) if TRACE_KEY in config.settings else []),
+                ],
                 roi=Region(
                     cycles=round(region["ticks"] / outcome["cycle_ticks"]),
                     instructions=int(meter.totals["instructions"]),

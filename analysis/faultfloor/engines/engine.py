@@ -22,6 +22,7 @@ def choose_engine(
     gem5: str | None = None,
     kernel: Path | None = None,
     gem5_options: tuple[str, ...] = (),
+    trace: Path | None = None,
 ) -> Engine:
     """Without a name: gem5 where there is one, else QEMU. A named engine never falls back."""
     if name is None:
@@ -29,10 +30,12 @@ def choose_engine(
     if name not in ENGINES:
         raise BadInputError(unknown("engine", name, ENGINES))
     if name == "gem5":
+        if trace:
+            raise BadInputError("only the QEMU engine writes a trace. Add --engine qemu.")
         return Gem5Engine(gem5, kernel, gem5_options)
     if gem5 or gem5_options:
         raise BadInputError("--gem5 and --gem5-option have no effect with --engine qemu")
-    return QemuEngine(kernel)
+    return QemuEngine(kernel, trace)
 
 
 def run_aside(engine: Engine, config: Config) -> Result:

@@ -1,14 +1,13 @@
 """What either engine boots for a configuration: a kernel, an initramfs and a job."""
 
-import stat
 from dataclasses import dataclass
 from pathlib import Path
 
 from faultfloor import __version__
-from faultfloor.build import cpio, guest
-from faultfloor.build.cache import cached
+from faultfloor.build import guest
 from faultfloor.build.scons import compiler_version
 from faultfloor.config.resolve import Config
+from faultfloor.engines.job import build_job
 from faultfloor.storage import hash_file, hash_folders, hash_value
 
 # Left alone, Linux spins for minutes of host time measuring timers that are exact here.
@@ -28,27 +27,15 @@ def command_line(config: Config, engine: str, tsc_khz: int) -> str:
     return (
         f"console=ttyS0 earlyprintk=ttyS0 quiet idle=halt nokaslr norandmaps {NO_CALIBRATION} "
         f"tsc_early_khz={tsc_khz} lpj={tsc_khz * 1000 // TIMER_HZ} FAULTFLOOR_ENGINE={engine} "
-        + config["kernel.arguments"]
+        f"{config['kernel.arguments']}"
     )
-
-
-def _job(program: Path, arguments: list[str]) -> Path:
-    def write(folder: Path) -> None:
-        command = "".join(f"{word}\0" for word in ("/workload", *arguments))
-        members = [
-            cpio.member("/job", stat.S_IFREG | 0o644, command.encode()),
-            cpio.member("/workload", stat.S_IFREG | 0o755, program.read_bytes()),
-        ]
-        (folder / "job").write_bytes(b"".join(members) + cpio.TRAILER)
-
-    return cached("job", [arguments, hash_file(program)], write) / "job"
 
 
 def build_system(config: Config, kernel: Path | None) -> System:
     bits = config["guest.bits"]
+    # The job comes first, since it can be refused.
+    job, initramfs = build_job(config), guest.initramfs(bits)
     vmlinux = kernel or guest.kernel(bits)
-    initramfs, program = guest.initramfs(bits), guest.program(config.workload.folder, bits)
-    job = _job(program, config.arguments())
     provenance = {
         "faultfloor": __version__,
         "compiler": compiler_version("gcc"),

@@ -88,4 +88,8 @@ class Simulator:
             if killed
             else f"exited with status {code}"
         )
+        if code == SHELL_SIGNAL_BASE + signal.SIGILL:
+            how += ". The guest's CPU has nothing past SSSE3, so no AVX: build with -march=x86-64."
+        elif code == SHELL_SIGNAL_BASE + signal.SIGKILL:
+            how += ". If it ran out of memory, raise memory.size_mib."
         return "\n  ".join([f"the workload {how}", *last_lines(console, 3)])

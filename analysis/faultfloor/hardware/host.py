@@ -9,8 +9,10 @@ from pydantic import BaseModel
 
 from faultfloor.build import guest
 from faultfloor.config.resolve import Config
+from faultfloor.config.workloads import TRACE_KEY
 from faultfloor.engines.reports import read_reports
 from faultfloor.errors import BadInputError, RunFailedError
+from faultfloor.paths import GUEST
 
 CPU_INFO = Path("/proc/cpuinfo")
 VULNERABILITIES = Path("/sys/devices/system/cpu/vulnerabilities")
@@ -65,7 +67,12 @@ def describe_host() -> Host:
 def run_natively(config: Config) -> dict[str, int]:
     """Run the very program that the guest runs, and return what it reports."""
     require_x86_64()
-    command = [str(guest.program(config.workload.folder)), *config.arguments()]
+    workload = config.workload
+    if TRACE_KEY in workload.parameters:
+        raise BadInputError(f"{workload.name} runs only in a guest")
+    folder = GUEST / "launcher" if workload.command else workload.folder
+    program = guest.program(folder, dynamic=bool(workload.libraries))
+    command = [str(program), *workload.command, *config.arguments()]
     done = subprocess.run(command, capture_output=True, text=True, env={}, stdin=subprocess.DEVNULL)
     if done.returncode:
         cause = done.stderr.strip() or f"status {done.returncode}"

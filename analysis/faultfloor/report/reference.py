@@ -64,6 +64,8 @@ def parameters_page() -> str:
         "Run": _keys(parameters.RUN),
     }
     for workload in map(load_workload, workload_names()):
-        text = f"{workload.description}.\n\n{_keys(workload.parameters)}"
-        sections[f"Workload `{workload.name}`"] = text
+        if workload.parameters:
+            full = ", ".join(f"`{key}={value}`" for key, value in workload.full_size.items())
+            text = f"{workload.description}." + (f" `--full` sets {full}." if full else "")
+            sections[f"Workload `{workload.name}`"] = f"{text}\n\n{_keys(workload.parameters)}"
     return INTRODUCTION + "".join(f"\n## {title}\n\n{text}" for title, text in sections.items())

@@ -21,6 +21,7 @@ void cr4Write(Program &program);
 void invlpg(Program &program);
 void verw(Program &program);
 void cpuid(Program &program);
+void undefined(Program &program);
 
 void repeatedStos(Program &program);
 void repeatedMovs(Program &program);

@@ -89,6 +89,14 @@ verw(Program &program)
     program.mark("end").with({StaticInst::IsNonSpeculative, StaticInst::IsSerializeAfter});
 }
 
+/** Stock gem5 runs an AVX instruction as the SSE one with its opcode, to a wrong result. */
+void
+undefined(Program &program)
+{
+    program.compute("fault", {}, {},
+                    [](Operands &) -> Fault { return std::make_shared<InvalidOpcode>(); });
+}
+
 void
 cpuid(Program &program)
 {

@@ -15,7 +15,8 @@ constexpr unsigned largestMmStruct = 2048;
 Linux::Linux(const Settings &settings, uint8_t *ram)
     : memory(ram, settings["memory.size_mib"] << 20, settings["guest.bits"]),
       kernelStart(memory.bits == 64 ? Address(1) << 63 : settings["linux.offset"]),
-      kernelRoot(settings["linux.root"] - settings["linux.offset"]), idt(settings["linux.idt"])
+      kernelRoot(settings["linux.root"] - settings["linux.offset"]), idt(settings["linux.idt"]),
+      fileHandlers(settings.under("linux.file."))
 {
     const unsigned word = memory.bits / 8;
     const auto offsets = settings.find("linux.per_cpu_offset");
@@ -75,6 +76,13 @@ Linux::vectorAt(Address pc) const
 {
     const auto found = handlers.find(pc);
     return found == handlers.end() || isUser(pc) ? -1 : found->second;
+}
+
+bool
+Linux::mapsFile(Address pc) const
+{
+    return std::any_of(fileHandlers.begin(), fileHandlers.end(),
+                       [pc](const auto &handler) { return handler.second == pc; });
 }
 
 bool

@@ -31,6 +31,7 @@ class Linux
     uint64_t task() const;
     /** The event whose handler starts at `pc`, or -1. */
     int vectorAt(Address pc) const;
+    bool mapsFile(Address pc) const;
     bool hasInterruptStack(unsigned vector) const;
 
     /** Throws unless `address` is mapped now. */
@@ -42,6 +43,7 @@ class Linux
 
   private:
     std::unordered_map<Address, int> handlers;
+    const Settings::Values fileHandlers;
     const uint8_t *loadedMm, *currentTask;
     unsigned pgdOffset = 0;
 };

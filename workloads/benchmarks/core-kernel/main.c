@@ -49,6 +49,14 @@ static const struct
 
 #define COUNT (sizeof kernels / sizeof *kernels)
 
+static __attribute__((noinline)) uint64_t
+time_kernel(size_t index, uint64_t rounds)
+{
+    uint64_t start = ff_tsc();
+    kernels[index].run(rounds);
+    return ff_tsc() - start;
+}
+
 int
 main(int argc, char **argv)
 {
@@ -60,10 +68,8 @@ main(int argc, char **argv)
     ff_ready();
     ff_begin();
     for (size_t i = 0; i < COUNT; i++) {
-        kernels[i].run(rounds / 4 + 1);
-        uint64_t start = ff_tsc();
-        kernels[i].run(rounds);
-        cycles[i] = ff_tsc() - start;
+        time_kernel(i, rounds / 4 + 1);
+        cycles[i] = time_kernel(i, rounds);
     }
     ff_end();
     for (size_t i = 0; i < COUNT; i++)

@@ -2,13 +2,6 @@
  * fault can do. */
 #include "faultfloor.h"
 
-static void
-touch(const volatile char *start, uint64_t pages)
-{
-    for (uint64_t page = 0; page < pages; page++)
-        (void)start[page * FF_PAGE];
-}
-
 int
 main(int argc, char **argv)
 {
@@ -18,9 +11,9 @@ main(int argc, char **argv)
     char *memory = ff_map((warmup + faults) * FF_PAGE);
 
     ff_ready();
-    touch(memory, warmup);
+    ff_read_pages(memory, warmup);
     ff_begin();
-    touch(memory + warmup * FF_PAGE, faults);
+    ff_read_pages(memory + warmup * FF_PAGE, faults);
     ff_end();
     return 0;
 }

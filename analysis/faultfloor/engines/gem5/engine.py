@@ -1,5 +1,6 @@
 """Runs one configuration on gem5."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +12,9 @@ from faultfloor.engines.gem5.launch import GEM5, launch
 from faultfloor.engines.gem5.prepare import Prepared, prepare
 from faultfloor.engines.watch import Outcome
 from faultfloor.errors import BadInputError
+
+# Hints, and what Linux runs to reset the x87 unit.
+HARMLESS = {"fninit", "fwait", "wbinvd", "prefetch_nta", "prefetch_t1", "prefetch_t2"}
 
 
 class Gem5Engine(Engine):
@@ -42,7 +46,14 @@ class Gem5Engine(Engine):
         prepared = prepare(config, self.gem5, self.kernel)
         record.provenance |= prepared.provenance
         record.earlier_console = prepared.console
-        return launch(prepared.setup, "exit", work, title, self.options)
+        outcome = launch(prepared.setup, "exit", work, title, self.options)
+        log = (work / "gem5.log").read_text(errors="replace")
+        if skipped := set(re.findall(r"instruction '(\w+)' unimplemented", log)) - HARMLESS:
+            record.caveats.append(
+                f"gem5 skipped instructions that it lacks: {', '.join(sorted(skipped))}. "
+                "The workload may have gone wrong."
+            )
+        return outcome
 
     def _caveats(self, config: Config) -> list[str]:
         caveats = []

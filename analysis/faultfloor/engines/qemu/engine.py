@@ -7,6 +7,7 @@ from faultfloor.config.resolve import Config
 from faultfloor.engines.base import Engine, Record
 from faultfloor.engines.qemu.kernel import check_kernel
 from faultfloor.engines.qemu.launch import QEMU, launch
+from faultfloor.engines.qemu.trace import convert
 from faultfloor.engines.system import build_system
 from faultfloor.engines.watch import Outcome
 from faultfloor.errors import BadInputError
@@ -27,11 +28,14 @@ MOST_32_BIT_MIB = 864
 
 
 class QemuEngine(Engine):
+    """With `trace`, a run also writes its faults to that file."""
+
     name = "qemu"
     simulator = QEMU
 
-    def __init__(self, kernel: Path | None = None) -> None:
+    def __init__(self, kernel: Path | None = None, trace: Path | None = None) -> None:
         super().__init__(kernel)
+        self.trace = trace
         locate_qemu()
 
     def _own_bits(self, config: Config) -> int:
@@ -59,7 +63,11 @@ class QemuEngine(Engine):
         system = build_system(config, self.kernel)
         record.provenance |= system.provenance
         record.provenance |= {"qemu": qemu.version, "qemu_sha256": hash_file(qemu.binary)}
-        return launch(qemu, config, system, work, title)
+        outcome = launch(qemu, config, system, work, title, bool(self.trace))
+        if self.trace and outcome["regions"]:
+            names = {key: config.flat()[key] for key in ("machine", "design", "workload.name")}
+            convert(work, self.trace, names | record.provenance)
+        return outcome
 
     def _caveats(self, config: Config) -> list[str]:
         caveats = []

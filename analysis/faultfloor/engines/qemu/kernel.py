@@ -19,6 +19,11 @@ NEEDED = {
     "tlb_state": ("cpu_tlbstate",),
     "current_task": ("pcpu_hot", "current_task"),
 }
+OPTIONAL = {
+    # A kernel for one core has none.
+    "per_cpu_offset": "__per_cpu_offset",
+    **{f"file.{name}": name for name in ("filemap_map_pages", "filemap_fault", "shmem_fault")},
+}
 ISOLATION_OFF = {"nopti", "pti=off", "mitigations=off"}
 
 
@@ -44,9 +49,7 @@ def kernel_settings(vmlinux: Path) -> dict[str, int]:
         f"linux.{key}": next(symbols[name] for name in names if name in symbols)
         for key, names in NEEDED.items()
     }
-    # A kernel for one core has none.
-    if "__per_cpu_offset" in symbols:
-        settings["linux.per_cpu_offset"] = symbols["__per_cpu_offset"]
+    settings |= {f"linux.{key}": symbols[name] for key, name in OPTIONAL.items() if name in symbols}
     with vmlinux.open("rb") as stream:
         text = next(ELFFile(stream).iter_segments("PT_LOAD"))
     return settings | {"linux.offset": text["p_vaddr"] - text["p_paddr"]}

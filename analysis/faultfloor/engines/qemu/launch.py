@@ -33,16 +33,19 @@ def _cpu(config: Config) -> str:
     )
 
 
-def _settings(config: Config, system: System) -> str:
+def _settings(config: Config, system: System, lists_faults: bool) -> str:
     values = {key: value for key, value in config.flat().items() if isinstance(value, int)}
     values["predictor.tage"] = config["predictor.kind"] == "tage"
     values["least_stall"] = LEAST_STALL
+    values["lists_faults"] = lists_faults
     values |= kernel_settings(system.kernel)
     return "".join(f"{key}={value:d}\n" for key, value in values.items())
 
 
-def launch(qemu: Qemu, config: Config, system: System, folder: Path, title: str) -> Outcome:
-    (folder / "settings.txt").write_text(_settings(config, system))
+def launch(
+    qemu: Qemu, config: Config, system: System, folder: Path, title: str, lists_faults: bool
+) -> Outcome:
+    (folder / "settings.txt").write_text(_settings(config, system, lists_faults))
     deadline = f"FAULTFLOOR_SECONDS={config['limits.guest_seconds']}"
     options = {
         "-machine": "microvm,acpi=off,auto-kernel-cmdline=off,ioapic2=off,pit=on,pic=on,rtc=on",

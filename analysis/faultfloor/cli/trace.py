@@ -1,0 +1,48 @@
+"""`trace import` and `trace record`."""
+
+from pathlib import Path
+
+from faultfloor.cli import options
+from faultfloor.cli.options import Arguments, Commands
+from faultfloor.cli.output import print_notes, print_table
+from faultfloor.errors import BadInputError
+from faultfloor.storage import check_new
+from faultfloor.traces.format import Header
+from faultfloor.traces.record import record
+from faultfloor.traces.replay import ASSUMED
+from faultfloor.traces.text import import_text
+
+
+def register(commands: Commands) -> None:
+    trace = commands.add_parser("trace", help="Make a trace for the workload `replay`.")
+    verbs = trace.add_subparsers(required=True, metavar="import|record")
+    importing = options.add_command(verbs, import_trace, "import")
+    importing.add_argument("file", type=Path, metavar="FILE")
+    for parser in (importing, options.add_command(verbs, record_trace, "record")):
+        parser.add_argument("--out", type=Path, required=True, metavar="TRACE")
+        parser.add_argument("--json", action="store_true", help="print only the trace's header")
+
+
+def _show(header: Header, arguments: Arguments) -> None:
+    if arguments.json:
+        print(header.model_dump_json(indent=1))
+        return
+    fields = ("faults", "kernel_mode", "major", "processes", "lost")
+    rows = ([name.replace("_", " "), getattr(header, name)] for name in fields)
+    print_table(f"{arguments.out}, from {header.source}", ["", "count"], rows)
+    print_notes(f"The source does not record {ASSUMED[name]}." for name in header.not_recorded)
+    print_notes(header.warnings)
+
+
+def import_trace(arguments: Arguments) -> None:
+    """Read the text of `perf script`, ftrace or `perf trace`, gzipped or not."""
+    check_new(arguments.out)
+    _show(import_text(arguments.file, arguments.out), arguments)
+
+
+def record_trace(arguments: Arguments) -> None:
+    """Record every page fault of the command after `--`, with perf."""
+    if not arguments.passed_on:
+        raise BadInputError("give a command after `--`")
+    check_new(arguments.out)
+    _show(record(arguments.passed_on, arguments.out), arguments)

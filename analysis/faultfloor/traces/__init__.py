@@ -1,0 +1,1 @@
+"""Traces of page faults: their format, their sources and their replay."""

@@ -1,0 +1,60 @@
+import json
+
+import pytest
+
+from faultfloor import progress
+from faultfloor.build.gem5 import locate
+from faultfloor.config.resolve import resolve
+from faultfloor.engines.engine import choose_engine
+from faultfloor.results import load_result
+from faultfloor.storage import hash_value
+
+from support import QUICK, guest_folder, once
+
+NO_GEM5 = "NO GEM5: gem5.opt is not on PATH and GEM5 is not set, so the gem5 tests did not run"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="also run the long checks")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--full"):
+        config.hook.pytest_deselected(items=[item for item in items if "full" in item.keywords])
+        items[:] = [item for item in items if "full" not in item.keywords]
+    if locate() is None:
+        for item in items:
+            if item.get_closest_marker("gem5"):
+                item.add_marker(pytest.mark.skip(reason=NO_GEM5))
+
+
+def pytest_terminal_summary(terminalreporter):
+    if locate() is None:
+        terminalreporter.write_sep("!", NO_GEM5, red=True, bold=True)
+
+
+@pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory, worker_id):
+    """One for all workers of a test session."""
+    base = tmp_path_factory.getbasetemp()
+    return base if worker_id == "master" else base.parent
+
+
+@pytest.fixture(scope="session")
+def simulate_in(shared_folder):
+    """Simulate a configuration once a session, and return its result folder."""
+    progress.console.quiet = True
+
+    def simulate_in(workload="zero-page", overrides=None, engine="gem5", **choices):
+        sizes = QUICK if workload == "zero-page" else {}
+        overrides = sizes | (overrides or {})
+        config = resolve(guest_folder(workload), overrides=overrides, **choices)
+        folder = shared_folder / hash_value([engine, json.dumps(config.flat())])[:16]
+        return once(folder, lambda: choose_engine(engine).run(config, folder))
+
+    return simulate_in
+
+
+@pytest.fixture(scope="session")
+def simulate(simulate_in):
+    return lambda *arguments, **choices: load_result(simulate_in(*arguments, **choices))

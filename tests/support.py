@@ -1,0 +1,69 @@
+import fcntl
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from faultfloor.engines.stats import read_stats
+
+GUESTS = Path(__file__).parent / "guests"
+QUICK = {"workload.faults": 100, "workload.warmup": 100}
+QUICK_FLAGS = [f"--set={key}={value}" for key, value in QUICK.items()]
+ENGINES = [pytest.param("gem5", marks=pytest.mark.gem5), "qemu"]
+COMMAND = [sys.executable, "-m", "faultfloor"]
+
+
+def guest_folder(name):
+    """A workload of the tests' own, or else a shipped one."""
+    return str(GUESTS / name) if (GUESTS / name).is_dir() else name
+
+
+def once(folder, make):
+    """Call `make` unless a worker has already done so for `folder`."""
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.with_suffix(".done").exists():
+            make()
+            folder.with_suffix(".done").touch()
+    return folder
+
+
+def faultfloor(*arguments, env=None, **options):
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        env=os.environ | (env or {}),
+        **options,
+    )
+
+
+def script(path, body):
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+    return path
+
+
+def refused(done, *words):
+    """Check that a command turned down its input, naming `words`, before it started anything."""
+    assert (done.returncode, done.stdout) == (2, ""), done.stderr
+    assert "Traceback" not in done.stderr and "Simulating" not in done.stderr
+    for word in words:
+        assert word in done.stderr
+
+
+def statistic(folder, ending):
+    """The sum over cores of one of gem5's statistics for a run's region."""
+    found = [v for k, v in read_stats(folder / "engine/stats.txt").items() if k.endswith(ending)]
+    assert found, ending
+    return sum(found)
+
+
+def per_load(result):
+    return result.guest["tsc_cycles"] / result.guest["loads"]
+
+
+def per_fault(result):
+    return result.guest["tsc_cycles"] / result.guest["minor_faults"]

@@ -1,0 +1,112 @@
+/* Follows /plan, which analysis/faultfloor/traces/replay.py writes. */
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "faultfloor.h"
+
+#define TABLE_PAGES 512
+#define TABLE_BYTES (TABLE_PAGES * FF_PAGE)
+#define BASE ((char *)0x100000000000)
+#define RETURN_OPCODE 0xc3
+
+enum memory
+{
+    ANONYMOUS,
+    FILE_BACKED,
+    SHARED_UNTIL_WRITTEN
+};
+
+enum how
+{
+    READ,
+    WRITE,
+    EXECUTE,
+    KERNEL_MODE = 4
+};
+
+/* The last step has only its work, and the number of tables. */
+struct step
+{
+    uint32_t rounds, table;
+    uint16_t page;
+    uint8_t memory, how;
+};
+
+static char *
+address_of(const struct step *step)
+{
+    return BASE + step->table * TABLE_BYTES + step->page * FF_PAGE;
+}
+
+static void
+map_tables(const struct step *steps, const struct step *last)
+{
+    int file = ff_cached_file(0);
+    char *code = memset(ff_map(TABLE_BYTES), RETURN_OPCODE, TABLE_BYTES);
+    if (write(file, code, TABLE_BYTES) != TABLE_BYTES)
+        ff_fail("writing a file");
+    munmap(code, TABLE_BYTES);
+
+    uint32_t mapped = 0;
+    for (const struct step *step = steps; step != last; step++) {
+        int anonymous = step->memory == ANONYMOUS;
+        if (step->table == mapped &&
+            mmap(BASE + mapped++ * TABLE_BYTES, TABLE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,
+                 MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE | (anonymous ? MAP_ANONYMOUS : 0),
+                 anonymous ? -1 : file, 0) == MAP_FAILED)
+            ff_fail("mmap");
+        if (step->memory == SHARED_UNTIL_WRITTEN)
+            ff_read_pages(address_of(step), 1);
+    }
+}
+
+/* A chain of loads that hit L1 costs a simulator few instructions for its cycles. Returns 0. */
+static uintptr_t
+work(uint32_t rounds)
+{
+    static uintptr_t zero;
+    uintptr_t chain = 0;
+    while (rounds--)
+        __asm__ volatile(".rept 4; mov (%1,%0), %0; .endr" : "+r"(chain) : "r"(&zero));
+    return chain;
+}
+
+static void
+follow(const struct step *step, const struct step *last)
+{
+    for (; step != last; step++) {
+        char *at = address_of(step) + work(step->rounds);
+        if (step->how == READ)
+            ff_read_pages(at, 1);
+        else if (step->how == WRITE)
+            ff_write_pages(at, 1);
+        else if (step->how == EXECUTE)
+            ((void (*)(void))at)();
+        else if (step->how == (KERNEL_MODE | READ))
+            syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, at, NULL, 8);
+        else
+            syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, NULL, at, 8);
+    }
+    work(last->rounds);
+}
+
+int
+main(void)
+{
+    struct stat status;
+    int plan = open("/plan", O_RDONLY);
+    if (fstat(plan, &status))
+        ff_fail("/plan");
+    const struct step *steps = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, plan, 0);
+    const struct step *last = steps + status.st_size / sizeof *steps - 1;
+    map_tables(steps, last);
+
+    ff_ready();
+    /* The loop's own code and data must cause no fault in the region. */
+    work(1);
+    ff_begin();
+    follow(steps, last);
+    ff_end();
+    return 0;
+}
