@@ -113,7 +113,7 @@ def validate(
     overrides: Mapping[str, object],
     out: Path,
 ) -> pd.DataFrame:
-    """A row for each figure of each case on each machine. The runs stay in `out`."""
+    """A row for each figure of each case on each machine. The runs stay in `out`, for reuse."""
     shared = {key: value for key, value in overrides.items() if key not in QEMU}
     pairs = [(case, machine) for case in chosen for machine in machines]
     jobs = [
@@ -122,7 +122,10 @@ def validate(
         for case, machine in pairs
     ]
     results = in_parallel(
-        lambda job: job[0].run(job[1], out / f"{job[2]}-{job[1].machine.name}-{job[0].name}"), jobs
+        lambda job: job[0].run_unless_done(
+            job[1], out / f"{job[2]}-{job[1].machine.name}-{job[0].name}"
+        ),
+        jobs,
     )
     return pd.DataFrame(
         row

@@ -191,13 +191,13 @@ GUEST = {
 }
 # `validate --fit` chooses these, each from one of the small kernels.
 QEMU = {
-    "qemu.redirect_cycles": _count(2, 0, 100, "cycles", "From a wrong branch's result to fetch"),
-    "qemu.fetch_line_cycles": _count(1, 0, 100, "cycles", "Lost when fetch moves to another line"),
+    "qemu.redirect_cycles": _count(3, 0, 100, "cycles", "From a wrong branch's result to fetch"),
+    "qemu.fetch_line_cycles": _count(0, 0, 100, "cycles", "Lost when fetch moves to another line"),
     "qemu.forward_cycles": _count(2, 0, 100, "cycles", "From a store to a load that it serves"),
-    "qemu.store_cycles": _count(1, 0, 100, "cycles", "Between two stores' turns at the cache"),
-    "qemu.head_cycles": _count(3, 0, 100, "cycles", "To start a micro-op that must be the oldest"),
-    "qemu.serialize_cycles": _count(3, 0, 100, "cycles", "To resume after a serializing one"),
-    "qemu.divide_cycles": _count(30, 2, 100, "cycles", "Integer divide latency"),
+    "qemu.store_cycles": _count(0, 0, 100, "cycles", "Between two stores' turns at the cache"),
+    "qemu.head_cycles": _count(4, 0, 100, "cycles", "To start a micro-op that must be the oldest"),
+    "qemu.serialize_cycles": _count(2, 0, 100, "cycles", "To resume after a serializing one"),
+    "qemu.divide_cycles": _count(24, 2, 100, "cycles", "Integer divide latency"),
 }
 RUN = {
     "microcode": Parameter("staged", "Ours, or gem5's own", choices=("staged", "stock")),

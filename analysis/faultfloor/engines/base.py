@@ -1,6 +1,7 @@
 """What the engines have in common: from a configuration to a result folder."""
 
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Literal
@@ -10,6 +11,7 @@ from faultfloor.config.resolve import Config
 from faultfloor.config.workloads import TRACE_KEY
 from faultfloor.engines.reports import read_reports
 from faultfloor.engines.stats import Meter, read_stats
+from faultfloor.engines.system import build_system
 from faultfloor.engines.watch import Outcome, Simulator
 from faultfloor.errors import BadInputError, RunFailedError
 from faultfloor.results import (
@@ -19,6 +21,7 @@ from faultfloor.results import (
     Host,
     Region,
     Result,
+    load_result,
     model_version,
     nest,
     result_folder,
@@ -30,7 +33,7 @@ from faultfloor.traces.replay import replay_caveats
 class Record:
     """What an engine learns of a run, beside its outcome."""
 
-    provenance: dict[str, str] = field(default_factory=dict)
+    provenance: dict[str, str]
     earlier_console: str = ""
     caveats: list[str] = field(default_factory=list)
 
@@ -57,7 +60,16 @@ class Engine(ABC):
     def _caveats(self, config: Config) -> list[str]: ...
 
     @abstractmethod
+    def _identity(self) -> dict[str, str]:
+        """The simulator's version and hash."""
+
+    @abstractmethod
     def _simulate(self, config: Config, work: Path, title: str, record: Record) -> Outcome: ...
+
+    def _provenance(self, config: Config) -> dict[str, str]:
+        """Builds what is missing."""
+        model = {"model": model_version(self.name)}
+        return model | self._identity() | build_system(config, self.kernel).provenance
 
     def check(self, config: Config) -> Config:
         """`config` as this engine would run it. Refuses it before any work."""
@@ -74,12 +86,22 @@ class Engine(ABC):
         self._refuse(config)
         return config
 
+    def run_unless_done(self, config: Config, out: Path) -> Result:
+        """The result in `out` if it was made from the same inputs, and otherwise a new one."""
+        config = self.check(config)
+        with suppress(BadInputError):
+            earlier = load_result(out)
+            if self._provenance(config).items() <= earlier.provenance.items():
+                return earlier
+        return self.run(config, out)
+
     def run(self, config: Config, out: Path) -> Result:
         """Simulate `config`. `out` gets a `result.json` only if all went well."""
         config = self.check(config)
         title = f"Simulating {config.workload.name}, {config.machine.name}, {config.design.name}"
+        provenance = self._provenance(config)
         with result_folder(out) as folder:
-            work, record = folder / ENGINE_FOLDER, Record({"model": model_version(self.name)})
+            work, record = folder / ENGINE_FOLDER, Record(provenance)
             work.mkdir()
             try:
                 outcome = self._simulate(config, work, title, record)

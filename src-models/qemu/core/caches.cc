@@ -35,8 +35,9 @@ Caches::Caches(const Settings &settings)
 {}
 
 Cycle
-Caches::accessSlowly(Address physical, Cycle at, bool store, Address pc)
+Caches::accessSlowly(Address physical, Cycle at, Need need, Address pc)
 {
+    const bool store = need >= Write;
     if (physical >= ramSize)
         return at + memoryLatency;
     const Address tag = physical >> lineShift;
@@ -45,7 +46,7 @@ Caches::accessSlowly(Address physical, Cycle at, bool store, Address pc)
         line->dirty = true;
         ready = std::max(at + l1Latency, line->readyAt);
     } else {
-        ready = fromL2(tag, std::max(at, fillBuffers.freeAt()), pc);
+        ready = fromL2(tag, std::max(at, fillBuffers.freeAt()), need, pc);
         fillBuffers.holdUntil(ready - l1Latency);
         l1d.insert(tag, {ready, store});
     }
@@ -62,7 +63,13 @@ Caches::fetch(Address physical, Cycle at)
     if (l1i.find(tag))
         return at;
     l1i.insert(tag, {});
-    return fromL2(tag, at, 0) - l1Latency;
+    return fromL2(tag, at, Read, 0) - l1Latency;
+}
+
+Cycle
+Caches::overwrite(Address physical, Cycle at)
+{
+    return accessSlowly(physical, at, Overwrite, 0);
 }
 
 Cycle
@@ -70,37 +77,36 @@ Caches::stream(Address physical, Cycle at)
 {
     for (Sets<Line> *cache : {&l1d, &l2, &l3})
         cache->erase(physical >> lineShift);
-    // One trip claims the line, and another writes it.
-    at = std::max(at, fillBuffers.freeAt());
-    for (unsigned trip = 0; trip < 2; trip++)
-        at += transfer(at) + memoryLatency;
+    // One trip claims the line, and another takes it to the memory bus.
+    at = std::max(at, fillBuffers.freeAt()) + ownershipLatency();
+    at += transfer(at) + ownershipLatency();
     fillBuffers.holdUntil(at);
     return at;
 }
 
 Cycle
-Caches::fromL2(Address tag, Cycle at, Address pc)
+Caches::fromL2(Address tag, Cycle at, Need need, Address pc)
 {
     Line *line = l2.find(tag);
     const bool trains = !line || std::exchange(line->prefetched, false);
-    const Cycle ready = line ? std::max(at + l2Latency, line->readyAt) : fillL2(tag, at, false);
+    const Cycle ready = line ? std::max(at + l2Latency, line->readyAt) : fillL2(tag, at, need);
     if (trains && pc && prefetchDegree)
         prefetch(tag, at + l2Latency, pc);
     return ready;
 }
 
 Cycle
-Caches::fillL2(Address tag, Cycle at, bool prefetched)
+Caches::fillL2(Address tag, Cycle at, Need need)
 {
     Cycle ready;
     bool writes_back = false;
     if (const Line *line = l3.find(tag)) {
         ready = std::max(at + l3Latency, line->readyAt);
     } else {
-        ready = at + transfer(at) + memoryLatency;
+        ready = at + (need == Overwrite ? ownershipLatency() : transfer(at) + memoryLatency);
         writes_back = l3.insert(tag, {ready}).value.dirty;
     }
-    writes_back |= l2.insert(tag, {ready, false, prefetched}).value.dirty;
+    writes_back |= l2.insert(tag, {ready, false, need == Prefetch}).value.dirty;
     if (writes_back)
         transfer(at);
     return ready;
@@ -126,7 +132,7 @@ Caches::prefetch(Address tag, Cycle at, Address pc)
         if ((wanted ^ tag) >> (pageShift - lineShift))
             break;
         if (!l2.find(wanted))
-            fillL2(wanted, at, true);
+            fillL2(wanted, at, Prefetch);
     }
 }
 

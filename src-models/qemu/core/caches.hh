@@ -20,11 +20,13 @@ class Caches
         Line *line = l1d.find(physical >> lineShift);
         if (line && (line->dirty || !store))
             return std::max(at + l1Latency, line->readyAt);
-        return accessSlowly(physical, at, store, pc);
+        return accessSlowly(physical, at, store ? Write : Read, pc);
     }
 
     /** A hit takes no time beyond the front end's depth. */
     Cycle fetch(Address physical, Cycle at);
+    /** Writes a whole line, for which the caches need its ownership and not its data. */
+    Cycle overwrite(Address physical, Cycle at);
     /** Sends a line that non-temporal stores have filled to memory. */
     Cycle stream(Address physical, Cycle at);
 
@@ -38,6 +40,14 @@ class Caches
     const Cycle l1Latency;
 
   private:
+    enum Need
+    {
+        Read,
+        Prefetch,
+        Write,
+        Overwrite
+    };
+
     struct Line
     {
         Cycle readyAt = 0;
@@ -51,10 +61,16 @@ class Caches
         unsigned confidence = 0;
     };
 
-    Cycle accessSlowly(Address physical, Cycle at, bool store, Address pc);
-    Cycle fromL2(Address line, Cycle at, Address pc);
-    Cycle fillL2(Address line, Cycle at, bool prefetched);
+    Cycle accessSlowly(Address physical, Cycle at, Need need, Address pc);
+    Cycle fromL2(Address line, Cycle at, Need need, Address pc);
+    Cycle fillL2(Address line, Cycle at, Need need);
     void prefetch(Address line, Cycle at, Address pc);
+    Cycle
+    ownershipLatency() const
+    {
+        return l3.exists() ? l3Latency : l2Latency;
+    }
+
     /** Takes the memory bus for one line, and returns the wait for it. */
     Cycle transfer(Cycle at);
 

@@ -237,7 +237,10 @@ class Core
             storesDoneAt = at + 1 + storeCycles;
         } else {
             at = std::max(at, caches.fillBufferFreeAt());
-            weakStoresDoneAt = std::max(weakStoresDoneAt, caches.access(physical, at, true, 0));
+            const bool whole = physical % (1 << lineShift) == 0;
+            weakStoresDoneAt =
+                std::max(weakStoresDoneAt, whole ? caches.overwrite(physical, at)
+                                                 : caches.access(physical, at, true, 0));
             storesDoneAt = at + lineCycles + storeCycles;
         }
         storeQueue.holdUntil(storesDoneAt + renameCycles);

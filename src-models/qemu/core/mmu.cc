@@ -70,7 +70,7 @@ Mmu::walk(Address address, Cycle &at)
         const uint64_t tag = tagOf(address, 39 - 9 * (top + level), space);
         if (!structures[top + level].find(tag))
             structures[top + level].insert(tag, true);
-        else if (!retrying)
+        else
             first = level + 1;
     }
 

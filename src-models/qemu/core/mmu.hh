@@ -45,7 +45,7 @@ class Mmu
     void cr3Written();
     void pageInvalidated();
 
-    /** A fault drops the structure entries on the way to its address, so its retry finds none. */
+    /** While `retrying` is set, `retryCycles` keeps the longest walk. */
     bool retrying = false;
     Cycle retryCycles = 0;
 

@@ -42,9 +42,12 @@ class Gem5Engine(Engine):
         if ignored := config.changed(QEMU):
             raise BadInputError(f"{ignored[0]} has no effect on gem5")
 
+    def _identity(self) -> dict[str, str]:
+        return {"gem5": self.gem5.version, "gem5_sha256": self.gem5.sha256}
+
     def _simulate(self, config: Config, work: Path, title: str, record: Record) -> Outcome:
         prepared = prepare(config, self.gem5, self.kernel)
-        record.provenance |= prepared.provenance
+        record.provenance |= {"checkpoint": prepared.checkpoint} if prepared.checkpoint else {}
         record.earlier_console = prepared.console
         outcome = launch(prepared.setup, "exit", work, title, self.options)
         log = (work / "gem5.log").read_text(errors="replace")

@@ -11,6 +11,7 @@ from faultfloor.config.resolve import Config
 from faultfloor.engines.gem5.launch import GEM5, launch
 from faultfloor.engines.system import build_system, command_line
 from faultfloor.results import model_version
+from faultfloor.storage import hash_file
 
 SETUP_FORMAT = 1
 
@@ -21,7 +22,8 @@ class Prepared:
     """What `Setup.load` reads inside gem5."""
     console: str
     """What the guest printed before the checkpoint."""
-    provenance: dict[str, str]
+    checkpoint: str | None
+    """The hash of what it was made from."""
 
 
 def boot_config(config: Config) -> dict[str, Any]:
@@ -57,24 +59,23 @@ def prepare(config: Config, gem5: Gem5, kernel: Path | None = None) -> Prepared:
         "checkpoint": None,
         "config": config.flat(),
     }
-    provenance = system.provenance | {"gem5": gem5.version, "gem5_sha256": gem5.sha256}
     if not config["boot.checkpoint"]:
-        return Prepared(setup, "", provenance)
+        return Prepared(setup, "", None)
 
     visible = boot_config(config)
     limits = {key: config[key] for key in PARAMETERS if key.startswith("limits.")}
     fast = setup | {"config": visible | limits}
-    booted_from = [provenance[f"{name}_sha256"] for name in ("gem5", "kernel", "initramfs")]
+    booted_from = [gem5.sha256, hash_file(system.kernel), hash_file(system.initramfs)]
     seen = {key: config[key] for key, parameter in PARAMETERS.items() if parameter.guest_visible}
     inputs = [seen, config.cores, setup["command_line"], model_version("gem5"), booted_from]
     title = f"Booting Linux on {config.machine.name} (once)"
     booted = _checkpoint("boot-checkpoint", inputs, fast | {"job": None}, title)
 
     fast["checkpoint"] = str(booted / "checkpoint")
-    inputs = [inputs, provenance["job_sha256"]]
+    inputs = [inputs, hash_file(system.job)]
     ready = _checkpoint("workload-checkpoint", inputs, fast, f"Starting {config.workload.name}")
     return Prepared(
         setup | {"checkpoint": str(ready / "checkpoint")},
         GEM5.console(booted) + GEM5.console(ready),
-        provenance | {"checkpoint": ready.name},
+        ready.name,
     )

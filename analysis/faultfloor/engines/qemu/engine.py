@@ -1,8 +1,9 @@
 """Runs one configuration on QEMU, with our plug-in as the timing model."""
 
+import functools
 from pathlib import Path
 
-from faultfloor.build.qemu import find_qemu, locate_qemu
+from faultfloor.build.qemu import Qemu, find_qemu, locate_qemu
 from faultfloor.config.resolve import Config
 from faultfloor.engines.base import Engine, Record
 from faultfloor.engines.qemu.kernel import check_kernel
@@ -58,12 +59,16 @@ class QemuEngine(Engine):
         if self.kernel:
             check_kernel(self.kernel, config["kernel.arguments"])
 
+    @functools.cached_property
+    def qemu(self) -> Qemu:
+        return find_qemu()
+
+    def _identity(self) -> dict[str, str]:
+        return {"qemu": self.qemu.version, "qemu_sha256": hash_file(self.qemu.binary)}
+
     def _simulate(self, config: Config, work: Path, title: str, record: Record) -> Outcome:
-        qemu = find_qemu()
         system = build_system(config, self.kernel)
-        record.provenance |= system.provenance
-        record.provenance |= {"qemu": qemu.version, "qemu_sha256": hash_file(qemu.binary)}
-        outcome = launch(qemu, config, system, work, title, bool(self.trace))
+        outcome = launch(self.qemu, config, system, work, title, bool(self.trace))
         if self.trace and outcome["regions"]:
             names = {key: config.flat()[key] for key in ("machine", "design", "workload.name")}
             convert(work, self.trace, names | record.provenance)

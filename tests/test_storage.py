@@ -1,0 +1,109 @@
+"""The cache and result folders: whole or absent, and never lost."""
+
+import json
+import threading
+import time
+import warnings
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from faultfloor.build.cache import cached
+from faultfloor.errors import BadInputError
+from faultfloor.report import floor, plots
+from faultfloor.report.tables import write_csv
+from faultfloor.results import StaleResultWarning, load_result, result_folder
+
+STORED = Path(__file__).parents[1] / "results"
+SAMPLE = STORED / "floor" / "haswell-baseline"
+
+
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("FAULTFLOOR_CACHE", str(tmp_path))
+
+
+def test_of_racing_callers_one_builds_and_none_sees_a_part(own_cache):
+    builds, seen = [], []
+
+    def make(folder):
+        builds.append(folder)
+        (folder / "first").touch()
+        time.sleep(0.5)
+        (folder / "second").touch()
+
+    def ask():
+        seen.append(sorted(path.name for path in cached("thing", 1, make).iterdir()))
+
+    threads = [threading.Thread(target=ask) for _ in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert len(builds) == 1
+    assert seen == [["first", "second"]] * 4
+
+
+def test_an_interrupted_build_is_made_again_from_nothing(own_cache):
+    def interrupted(folder):
+        (folder / "half").touch()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        cached("thing", 1, interrupted)
+    whole = cached("thing", 1, lambda folder: (folder / "whole").touch())
+    assert [path.name for path in whole.iterdir()] == ["whole"]
+    assert cached("thing", 2, lambda folder: None) != whole
+
+
+def test_a_new_run_sets_the_old_result_aside(tmp_path):
+    (tmp_path / "result.json").write_text("old")
+    (tmp_path / "notes.txt").write_text("mine")
+    with result_folder(tmp_path):
+        assert not (tmp_path / "result.json").exists()
+        with pytest.raises(BadInputError, match="another run"), result_folder(tmp_path):
+            pass
+    assert (tmp_path / "replaced-1" / "result.json").read_text() == "old"
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_the_stored_results_are_of_todays_model():
+    with warnings.catch_warnings(action="error"):
+        results = [load_result(path) for path in STORED.rglob("result.json")]
+    assert {result.engine for result in results} == {"gem5", "qemu"}
+
+
+def test_a_result_of_another_model_is_stale_wherever_it_goes(tmp_path):
+    for path in (STORED / "floor").glob("*/result.json"):
+        fields = json.loads(path.read_text())
+        fields["provenance"]["model"] = "0" * 16
+        (tmp_path / path.parent.name).mkdir()
+        (tmp_path / path.parent.name / "result.json").write_text(json.dumps(fields))
+    with pytest.warns(StaleResultWarning):
+        results = floor.load_results(tmp_path)
+    table = floor.floor_table(results)
+    assert table["stale"].all()
+    assert "STALE" in plots.floor_figure(table).get_suptitle()
+    assert "STALE" in plots.breakdown_figure(floor.breakdown_table(results)).get_suptitle()
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        (lambda text: text[: len(text) // 2], "damaged"),
+        (lambda text: text.replace('"schema": 1', '"schema": 2'), "has schema 2"),
+        (lambda text: text.replace('"roi"', '"region"'), "roi"),
+    ],
+)
+def test_a_damaged_result_is_named(tmp_path, damage, words):
+    (tmp_path / "result.json").write_text(damage((SAMPLE / "result.json").read_text()))
+    with pytest.raises(BadInputError, match=words):
+        load_result(tmp_path)
+
+
+def test_a_name_stays_text_in_a_spreadsheet(tmp_path):
+    write_csv(
+        pd.DataFrame({"machine": ["=1+1", "plain"], "error": [-1.0, 2.0]}), tmp_path / "t.csv"
+    )
+    assert (tmp_path / "t.csv").read_text() == "machine,error\n'=1+1,-1.00\nplain,2.00\n"
