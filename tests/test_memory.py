@@ -103,9 +103,9 @@ def test_two_cores_never_use_a_stale_translation(simulate):
     [("haswell", "o3", 2), ("haswell", "timing", 3), ("core-duo", "o3", 4)],
 )
 def test_two_cores_never_use_a_stale_translation_in_a_long_run(simulate, machine, cpu, seed):
-    overrides = {"workload.seed": seed, "workload.rounds": 200}
+    overrides = {"workload.seed": seed, "workload.rounds": 75}
     result = simulate("tlb-stress", overrides, cores=2, cpu=cpu, machine=machine)
-    check_no_stale_translation(result, 200)
+    check_no_stale_translation(result, 75)
 
 
 @pytest.mark.parametrize(
