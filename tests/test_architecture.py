@@ -13,7 +13,6 @@ pytestmark = pytest.mark.gem5
 # Counted by hand from guests/bare/events.S.
 EVENTS = {3: 4, 6: 3, 13: 4, 14: 7, 0x40: 2, 0x80: 2, 0x81: 2, 0x82: 1, 0x83: 2}
 SNAPSHOT, SYSCALL = 256, 257
-TRAP_NUMBER = 20
 
 
 @pytest.mark.parametrize("cpu", ["o3", "timing"])
@@ -74,6 +73,6 @@ def test_the_micro_ops_show_in_the_pipeline_trace(tmp_path):
 
 def test_signals_and_their_returns_see_the_same_state_under_stock_microcode(simulate):
     ours, stock = (simulate("signals", design=design).guest for design in ("baseline", "stock"))
-    assert [ours[f"{case}.{TRAP_NUMBER}"] for case in range(7)] == [14, 14, 6, 13, 3, 13, 13]
+    assert [ours[f"t{case}"] for case in range(7)] == [14, 14, 6, 13, 3, 13, 13]
     assert ours["efault"] == 1
     assert ours | {"tsc_cycles": 0} == stock | {"tsc_cycles": 0}

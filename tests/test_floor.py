@@ -66,7 +66,9 @@ def test_cycles_added_to_all_stages_reach_the_guest_and_their_own_stage(simulate
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(("machine", "cpu"), [("haswell", "o3"), ("haswell", "timing"), ("core-duo", "o3")])
+@pytest.mark.parametrize(
+    ("machine", "cpu"), [("haswell", "o3"), ("haswell", "timing"), ("core-duo", "o3")]
+)
 @pytest.mark.parametrize("stage", ALL_STAGES)
 def test_cycles_added_to_one_stage_reach_the_guest(simulate, stage, cpu, machine):
     before = simulate(cpu=cpu, machine=machine)

@@ -57,7 +57,7 @@ def test_exceptions_are_told_apart(qemu):
 def test_system_calls_and_priced_instructions_are_counted(qemu, bits):
     priced = qemu("crossings", {"guest.bits": bits}).priced
     assert (priced["verw"].count, priced["syscall"].count) == (20, 20 * 12)
-    assert (priced["cr3_write"].count, priced["invlpg"].count) == (40, 20)
+    assert (priced["cr3_write"].count, priced["invlpg"].count) == (40, 40)
     assert priced["verw"].cycles == approx(610, rel=0.03)
 
 

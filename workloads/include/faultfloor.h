@@ -13,6 +13,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "requests.h"
@@ -182,13 +183,26 @@ ff_report(const char *name, uint64_t value)
     printf("faultfloor: %s=%" PRIu64 "\n", name, value);
 }
 
+/* Sleeps until just after a timer tick. One that fell into a short region by chance would weigh
+ * far more there than ticks do in a long one. */
+static inline void
+ff_await_tick(void)
+{
+    struct timespec tick, time;
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    long margin = tick.tv_nsec / 50;
+    time = (struct timespec){0, tick.tv_nsec - time.tv_nsec % tick.tv_nsec + margin};
+    nanosleep(&time, NULL);
+}
+
 /* Ends set-up. The detailed CPU takes over here, with cold caches, so warm up next. */
 static inline void
 ff_ready(void)
 {
     ff_find_engine();
-    /* Let `init` reach its wait. */
-    syscall(SYS_sched_yield);
+    if (ff_engine != FF_NATIVE)
+        ff_await_tick();
     /* Touch these now, so that the markers cause no fault of their own. */
     *(volatile long *)&ff_start_faults = ff_minor_faults();
     *(volatile uint64_t *)&ff_start_tsc = ff_tsc();

@@ -17,6 +17,7 @@
 #define MAX_ARGUMENTS 1024
 #define SHELL_SIGNAL_BASE 128
 #define HEADER_BYTES 110
+#define SETTLE_MICROSECONDS 100000
 #define WORKING_FOLDER "/work"
 
 enum field
@@ -123,6 +124,8 @@ main(void)
     } entropy = {256, 32, {0}};
     int random = open("/dev/random", O_WRONLY | O_CLOEXEC);
     ioctl(random, RNDADDENTROPY, &entropy);
+    /* Let the work that booting has deferred run now. */
+    usleep(SETTLE_MICROSECONDS);
     ff_find_engine();
     if (ff_engine == FF_GEM5) {
         M5_CALL(FF_CHECKPOINT, 0, 0, 0);

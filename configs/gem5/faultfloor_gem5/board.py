@@ -31,6 +31,8 @@ def set_guest(board: Any, setup: Setup) -> None:
     board.workload.command_line = setup.command_line
     board.workload.extras = [str(setup.initramfs), str(fields)]
     board.workload.extras_addrs = [address, BOOT_PARAMETERS + LOADER_FIELDS_OFFSET]
+    # Linux then prints the cause on its console.
+    board.workload.on_panic = "Continue"
     board.readfile = str(setup.job or "")
     board.exit_on_work_items = True
 

@@ -1,4 +1,5 @@
-/* Reports the state that Linux hands to signal handlers, and the state after sigreturn. */
+/* Reports the state that Linux hands to signal handlers, and the state after sigreturn:
+ * for each case a digest of all registers, `sN`, and the vector, `tN`. */
 #include <signal.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -60,11 +61,14 @@ main(void)
 
     ff_report("efault", failed);
     for (int i = 0; i < CASES; i++) {
+        /* The console is slow on a detailed CPU. */
+        uint64_t digest = 0;
         for (int j = 0; j < NGREG + AFTER; j++) {
-            char name[32];
-            snprintf(name, sizeof name, "%d.%d", i, j);
-            ff_report(name, j < NGREG ? seen[i][j] : after[i][j - NGREG]);
+            digest ^= j < NGREG ? seen[i][j] : after[i][j - NGREG];
+            digest = ff_random(&digest);
         }
+        ff_report((char[]){'s', '0' + i, 0}, digest);
+        ff_report((char[]){'t', '0' + i, 0}, seen[i][REG_TRAPNO]);
     }
     return 0;
 }

@@ -15,8 +15,6 @@ main(int argc, char **argv)
     pid_t child = ff_fork();
     while (child == 0)
         pause();
-    /* Let the child reach its pause. */
-    usleep(1);
 
     ff_ready();
     ff_write_pages(memory, WARMUP);

@@ -17,8 +17,8 @@ build_ring(uint64_t pages, uint64_t lines)
         for (uint64_t i = 0; i < lines; i++) {
             uint64_t other = ff_random(&seed) % (i + 1);
             order[i] = other == i ? 0 : order[other];
-            /* Starting further into each page spreads a sparse ring over all cache sets. */
-            order[other] = (page * lines + i) % LINES_PER_PAGE;
+            /* Starting further into each page spreads a sparse ring over all sets, of L2 too. */
+            order[other] = (page * lines + page / LINES_PER_PAGE + i) % LINES_PER_PAGE;
         }
         for (uint64_t i = 0; i < lines; i++) {
             *last = memory + page * FF_PAGE + order[i] * FF_LINE;

@@ -13,8 +13,8 @@ from faultfloor.engines.gem5.prepare import Prepared, prepare
 from faultfloor.engines.watch import Outcome
 from faultfloor.errors import BadInputError
 
-# Hints, and what Linux runs to reset the x87 unit.
-HARMLESS = {"fninit", "fwait", "wbinvd", "prefetch_nta", "prefetch_t1", "prefetch_t2"}
+# Hints, and what Linux runs in booting and to reset the x87 unit.
+HARMLESS = {"fninit", "fwait", "wbinvd", "sgdt_Ms", "prefetch_nta", "prefetch_t1", "prefetch_t2"}
 
 
 class Gem5Engine(Engine):
