@@ -11,7 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
+from faultfloor.errors import BadInputError
+
 POLL_SECONDS = 0.25
+ANSWER_SECONDS = 60
 
 Item = TypeVar("Item")
 Product = TypeVar("Product")
@@ -52,6 +55,22 @@ def run_logged(command: Sequence[str], folder: Path, log: Path, poll: Callable[[
             with suppress(ProcessLookupError):
                 os.killpg(child.pid, signal.SIGKILL)
             child.wait()
+
+
+def ask(command: Sequence[str | Path], role: str) -> str:
+    """All that a short command prints. Refuses a program that does not run as `role`."""
+    try:
+        return subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            timeout=ANSWER_SECONDS,
+        ).stdout
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise BadInputError(f"{command[0]} does not run as {role}: {error}") from error
 
 
 def last_lines(log: Path, count: int) -> list[str]:

@@ -20,6 +20,14 @@ def check_writable(path: Path) -> None:
         raise BadInputError(f"cannot write {path}: {path.parent} is no writable folder")
 
 
+def check_folder(folder: Path) -> Path:
+    """Refuse a folder that cannot be made or written. Returns the nearest one that exists."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise BadInputError(f"cannot write to {folder}: {existing} is no writable folder")
+    return existing
+
+
 def check_new(path: Path) -> None:
     if path.exists():
         raise BadInputError(f"{path} exists. Choose another name.")

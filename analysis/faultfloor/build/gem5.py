@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,10 +16,10 @@ from faultfloor.build.cache import cached
 from faultfloor.build.scons import build, compiler_version
 from faultfloor.errors import BadInputError
 from faultfloor.paths import GEM5_SCRIPTS, MODELS, ROOT
+from faultfloor.processes import ask
 from faultfloor.storage import hash_file, hash_folders
 
 SERIES = "25.1"
-PROBE_SECONDS = 60
 INSTRUCTIONS = "https://www.gem5.org/documentation/general_docs/building"
 
 
@@ -86,22 +85,12 @@ def _inspect(binary: Path) -> Gem5:
 
 def _probe(binary: Path, folder: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        command = [binary, "--listener-mode=off", "--outdir", scratch, GEM5_SCRIPTS / "probe.py"]
-        try:
-            done = subprocess.run(
-                list(map(str, command)),
-                capture_output=True,
-                text=True,
-                errors="replace",
-                stdin=subprocess.DEVNULL,
-                timeout=PROBE_SECONDS,
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise BadInputError(f"{binary} does not run as gem5: {error}") from error
-    answer = re.search(r"^faultfloor: (\{.*)", done.stdout, re.MULTILINE)
+        options = ["--listener-mode=off", "--outdir", scratch]
+        said = ask([binary, *options, GEM5_SCRIPTS / "probe.py"], "gem5")
+    answer = re.search(r"^faultfloor: (\{.*)", said, re.MULTILINE)
     if not answer:
-        banner = re.search(r"^gem5 version (\S+)", done.stdout, re.MULTILINE)
-        detail = f"it is gem5 {banner[1]}" if banner else done.stderr.strip()[-300:] or "no answer"
+        banner = re.search(r"^gem5 version (\S+)", said, re.MULTILINE)
+        detail = f"it is gem5 {banner[1]}" if banner else said.strip()[-300:] or "no answer"
         raise BadInputError(f"{binary} does not run as gem5 {SERIES}: {detail}")
     facts = json.loads(answer[1]) | {"sha256": hash_file(binary)}
     (folder / "facts.json").write_text(json.dumps(facts))

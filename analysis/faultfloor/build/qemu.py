@@ -10,10 +10,10 @@ from pathlib import Path
 from faultfloor.build.scons import build, compiler_version
 from faultfloor.errors import BadInputError
 from faultfloor.paths import GUEST, MODELS, ROOT
+from faultfloor.processes import ask
 from faultfloor.storage import hash_file, hash_folders
 
 PLUGIN_API = 1
-PROBE_SECONDS = 30
 ZYDIS_HEADER = "#include <Zydis/Zydis.h>\nstatic_assert(ZYDIS_VERSION >> 48 == 4);\n"
 WANTED = "faultfloor needs Debian 12's qemu-system-x86, which is QEMU 7.2"
 
@@ -30,21 +30,6 @@ def option_value(path: Path) -> str:
     return str(path).replace(",", ",,")
 
 
-def _ask(binary: Path, *arguments: str) -> str:
-    try:
-        done = subprocess.run(
-            [binary, *arguments],
-            capture_output=True,
-            text=True,
-            errors="replace",
-            stdin=subprocess.DEVNULL,
-            timeout=PROBE_SECONDS,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise BadInputError(f"{binary} does not run as QEMU: {error}") from error
-    return done.stdout + done.stderr
-
-
 def check_zydis() -> None:
     compiler_version("g++")
     command = ["g++", "-fsyntax-only", "-x", "c++", "-"]
@@ -58,7 +43,7 @@ def locate_qemu() -> tuple[Path, str]:
     found = shutil.which(name)
     if not found:
         raise BadInputError(f"QEMU is missing: {name} was not found. {WANTED}.")
-    banner = re.search(r"QEMU emulator version (\S+)", _ask(Path(found), "--version"))
+    banner = re.search(r"QEMU emulator version (\S+)", ask([found, "--version"], "QEMU"))
     if not banner:
         raise BadInputError(f"{found} is not QEMU's system emulator. {WANTED}.")
     return Path(found).absolute(), banner[1]
@@ -72,7 +57,7 @@ def find_qemu() -> Qemu:
     plugin = build("plugin", "the QEMU plug-in", inputs, {}, check_zydis) / "plugin.so"
 
     bare = ("-machine", "none", "-nodefaults", "-display", "none")
-    answer = _ask(binary, *bare, "-plugin", f"file={option_value(plugin)}")
+    answer = ask([binary, *bare, "-plugin", f"file={option_value(plugin)}"], "QEMU")
     offered = re.search(r"plug-in API (\d+)", answer)
     if offered and int(offered[1]) == PLUGIN_API:
         return Qemu(binary, version, plugin)

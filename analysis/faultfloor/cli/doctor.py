@@ -1,6 +1,5 @@
 """`doctor`."""
 
-import os
 import shutil
 from collections.abc import Callable
 
@@ -14,6 +13,7 @@ from faultfloor.cli.output import print_table
 from faultfloor.errors import BadInputError
 from faultfloor.hardware.host import require_x86_64
 from faultfloor.paths import DEBIAN_PACKAGES, cache_folder
+from faultfloor.storage import check_folder
 
 KERNEL_BUILD_GIB = 2
 
@@ -51,10 +51,7 @@ def _compiler() -> str:
 
 def _cache() -> str:
     folder = cache_folder()
-    existing = next(path for path in (folder, *folder.parents) if path.exists())
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise BadInputError(f"{folder} cannot be written. Set FAULTFLOOR_CACHE.")
-    free = shutil.disk_usage(existing).free / 2**30
+    free = shutil.disk_usage(check_folder(folder)).free / 2**30
     if free < KERNEL_BUILD_GIB:
         raise BadInputError(f"{folder} has {free:.1f} GiB free; a kernel needs {KERNEL_BUILD_GIB}")
     return f"{folder}, {free:.0f} GiB free"
@@ -67,7 +64,7 @@ def doctor(arguments: Arguments) -> int:
         "compiler": _compiler,
         "kernel source": guest.linux_source,
         "kernel tools": _kernel_tools,
-        "cache": _cache,
+        "FAULTFLOOR_CACHE": _cache,
         "QEMU": _qemu,
         "gem5": lambda: _gem5(arguments.gem5),
     }
@@ -79,7 +76,7 @@ def doctor(arguments: Arguments) -> int:
             rows.append((name, "PROBLEM", str(error)))
     print_table("This host", ["check", "state", "detail"], rows)
     problems = [name for name, state, _ in rows if state != "ok"]
-    if set(problems) - {"host", "cache", "gem5"}:
+    if set(problems) - {"host", "FAULTFLOOR_CACHE", "gem5"}:
         packages = " ".join(DEBIAN_PACKAGES.read_text().split())
         print(f"On Debian 12: sudo apt-get install --no-install-recommends {packages}")
     return int(bool(problems))

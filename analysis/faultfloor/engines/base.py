@@ -26,6 +26,7 @@ from faultfloor.results import (
     nest,
     result_folder,
 )
+from faultfloor.storage import check_folder
 from faultfloor.traces.replay import replay_caveats
 
 
@@ -99,6 +100,7 @@ class Engine(ABC):
         """Simulate `config`. `out` gets a `result.json` only if all went well."""
         config = self.check(config)
         title = f"Simulating {config.workload.name}, {config.machine.name}, {config.design.name}"
+        check_folder(out)
         provenance = self._provenance(config)
         with result_folder(out) as folder:
             work, record = folder / ENGINE_FOLDER, Record(provenance)
@@ -113,32 +115,38 @@ class Engine(ABC):
                     f"the workload marked {len(outcome['regions'])} regions; it must call "
                     f"ff_begin() and ff_end() once each. Its output is {folder / CONSOLE_FILE}"
                 )
-            region = outcome["regions"][0]
-            meter = Meter(read_stats(work / "stats.txt"))
-            result = Result(
-                schema=SCHEMA,
-                engine=self.name,
-                config=nest(config.flat()),
-                sources=config.sources(),
-                provenance=record.provenance,
-                caveats=[
-                    *config.machine.caveats,
-                    *config.design.caveats,
-                    *self._caveats(config),
-                    *record.caveats,
-                    *(replay_caveats(config) if TRACE_KEY in config.settings else []),
-                ],
-                roi=Region(
-                    cycles=round(region["ticks"] / outcome["cycle_ticks"]),
-                    instructions=int(meter.totals["instructions"]),
-                ),
-                guest=read_reports(console),
-                host=Host(
-                    seconds=region["seconds"],
-                    cpu_seconds=region["cpu_seconds"],
-                    peak_rss_bytes=outcome["peak_rss_bytes"],
-                ),
-                **meter.figures(),
+            result = self._result(
+                config, outcome, record, Meter(read_stats(work / "stats.txt")), console
             )
             result.save(folder)
             return result
+
+    def _result(
+        self, config: Config, outcome: Outcome, record: Record, meter: Meter, console: str
+    ) -> Result:
+        region = outcome["regions"][0]
+        return Result(
+            schema=SCHEMA,
+            engine=self.name,
+            config=nest(config.flat()),
+            sources=config.sources(),
+            provenance=record.provenance,
+            caveats=[
+                *config.machine.caveats,
+                *config.design.caveats,
+                *self._caveats(config),
+                *record.caveats,
+                *(replay_caveats(config) if TRACE_KEY in config.settings else []),
+            ],
+            roi=Region(
+                cycles=round(region["ticks"] / outcome["cycle_ticks"]),
+                instructions=int(meter.totals["instructions"]),
+            ),
+            guest=read_reports(console),
+            host=Host(
+                seconds=region["seconds"],
+                cpu_seconds=region["cpu_seconds"],
+                peak_rss_bytes=outcome["peak_rss_bytes"],
+            ),
+            **meter.figures(),
+        )
