@@ -103,6 +103,8 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(tmp_path):
         ("core.width = { value = 2, guessed = 'x' }", "published, measured"),
         ('extends = "./mine.toml"', "extends itself"),
         ('extends = "haswel"', "nearest is 'haswell'"),
+        ('extends = "HASWELL"', "nearest is 'haswell'"),
+        ("", "is empty"),
         ("format = 2", "format = 2"),
         ("[core", "not valid TOML"),
         ("#" * (2 << 20), "1 MiB"),

@@ -25,7 +25,7 @@ class RunFailedError(FaultFloorError):
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     """Say that `name` is not a `kind`, and which one is nearest."""
-    nearest = difflib.get_close_matches(name, sorted(known), n=1, cutoff=0)
+    nearest = difflib.get_close_matches(name.lower(), sorted(known), n=1, cutoff=0)
     return f"unknown {kind} '{name}'" + (f"; the nearest is '{nearest[0]}'" if nearest else "")
 
 

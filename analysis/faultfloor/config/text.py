@@ -34,6 +34,8 @@ def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
         tables = tomllib.loads(read_text(path))
     except (ValueError, RecursionError) as error:
         raise BadInputError(f"{path} is not valid TOML: {error}") from error
+    if not tables:
+        raise BadInputError(f"{path} is empty")
     version = tables.pop("format", 1)
     if type(version) is not int or not 1 <= version <= newest_format:
         raise BadInputError(

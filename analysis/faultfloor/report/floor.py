@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from faultfloor.config.parameters import STAGES
 from faultfloor.errors import BadInputError
 from faultfloor.results import RESULT_FILE, Result, load_result
 
@@ -72,6 +73,11 @@ def floor_table(results: Iterable[Result]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
+def _in_order(path: str, stages: dict[str, float]) -> dict[str, float]:
+    """A JSON tool may have sorted them."""
+    return {name: stages[name] for name in STAGES[path] if name in stages}
+
+
 def breakdown_table(results: Iterable[Result]) -> pd.DataFrame:
     """A row for each part of the mean fault of each result. The parts add up to the loop."""
     rows = []
@@ -79,9 +85,9 @@ def breakdown_table(results: Iterable[Result]) -> pd.DataFrame:
         faults, means = result.faults, per_fault(result)
         handler = faults.handler_cycles or 0
         parts = {
-            "entry": faults.entry_stages or {"whole": means["entry"]},
+            "entry": _in_order("entry", faults.entry_stages) or {"whole": means["entry"]},
             "handler": {"whole": handler},
-            "return": faults.return_stages or {"whole": means["return"]},
+            "return": _in_order("return", faults.return_stages) or {"whole": means["return"]},
             "rest": {"whole": means["software"] - handler},
         }
         run = {name: result.config[name] for name in ("machine", "design")}
