@@ -148,4 +148,9 @@ def test_linux_boots_on_the_new_microcode_without_a_checkpoint(simulate, cpu):
     result = simulate(overrides={"boot.checkpoint": False}, cpu=cpu)
     assert "checkpoint" not in result.provenance
     assert result.faults.count == result.guest["minor_faults"] == 100
-    assert result.faults.entry_cycles == approx(simulate(cpu=cpu).faults.entry_cycles, rel=0.02)
+    # Only the failing walk differs, since after a checkpoint the page tables are in no cache.
+    booted, restored = (each.faults for each in (result, simulate(cpu=cpu)))
+    assert booted.entry_cycles - booted.detection_cycles == approx(
+        restored.entry_cycles - restored.detection_cycles, rel=0.02
+    )
+    assert booted.return_cycles == approx(restored.return_cycles, rel=0.02)

@@ -35,7 +35,11 @@ static size_t position;
 static void
 take(char *into, size_t size)
 {
-    if (size && FF_ASK(FF_READ_JOB, into, size, position) != size) {
+    /* gem5 writes past the pipeline, so no access may be under way around it. */
+    __asm__ volatile("mfence" ::: "memory");
+    size_t got = size ? FF_ASK(FF_READ_JOB, into, size, position) : 0;
+    __asm__ volatile("lfence" ::: "memory");
+    if (got != size) {
         errno = EIO;
         ff_fail("init: reading the job");
     }
