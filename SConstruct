@@ -3,6 +3,7 @@
     scons -f /path/to/SConstruct PART=extension GEM5_BUILD=DIR GEM5_SOURCE=DIR ...
     scons -f /path/to/SConstruct PART=plugin
     scons -f /path/to/SConstruct PART=kernel BITS=64 LINUX=ARCHIVE SCRATCH=DIR
+    scons -f /path/to/SConstruct PART=tree TREE=defconfig LINUX=ARCHIVE SCRATCH=DIR
     scons -f /path/to/SConstruct PART=initramfs BITS=64
     scons -f /path/to/SConstruct PART=program BITS=64 STATIC=-static WORKLOAD=DIR
 
@@ -17,6 +18,7 @@ RECIPES = {
     "extension": "src-models/gem5",
     "plugin": "src-models/qemu",
     "kernel": "workloads/kernel",
+    "tree": "workloads/kbuild",
     "initramfs": "workloads/init",
     "program": "workloads/benchmarks",
 }

@@ -34,6 +34,8 @@ def _check_run(result: Result, config: Mapping[str, Any]) -> None:
     cause = None
     if result.repriced:
         cause = "it is itself re-priced; start from the simulated run"
+    elif result.sampled:
+        cause = "it is sampled, and its intervals would not hold"
     elif config["microcode"] == "stock":
         cause = "stock microcode has no stages"
     elif config["cores"] > 1:

@@ -20,6 +20,7 @@ from faultfloor.storage import hash_folders, write_atomically
 SCHEMA = 1
 RESULT_FILE = "result.json"
 CONSOLE_FILE = "console.txt"
+PROFILE_FILE = "profile.json.gz"
 ENGINE_FOLDER = "engine"
 
 
@@ -88,11 +89,22 @@ class Host(_Record):
     peak_rss_bytes: int
 
 
+class Sampled(_Record):
+    """How a run's times were estimated, and the intervals of two of them."""
+
+    windows: int
+    instructions: int
+    confidence: float
+    cycles: tuple[int, int]
+    floor_share: tuple[float, float]
+
+
 class Result(_Record):
     schema_: int = Field(alias="schema")
     engine: Literal["gem5", "qemu"]
     repriced: bool = False
     """Whether it is predicted from another run, and not simulated."""
+    sampled: Sampled | None = None
     config: dict[str, Any]
     sources: dict[str, str]
     provenance: dict[str, str]
@@ -114,7 +126,21 @@ class Result(_Record):
     @property
     def maker(self) -> str:
         """The engine, as tables and figures name it."""
-        return f"{self.engine} (re-priced)" if self.repriced else self.engine
+        return self.engine + " (re-priced)" * self.repriced + " (sampled)" * bool(self.sampled)
+
+    @property
+    def title(self) -> str:
+        config = self.config
+        return (
+            f"{config['workload']['name']} on {config['machine']}, simulated by {self.maker} "
+            f"({config['cpu']}, {config['guest']['bits']}-bit guest)"
+        )
+
+    @property
+    def system_share(self) -> float:
+        """The part of the non-idle cycles that is not the user's code."""
+        system = self.cycles.kernel + self.cycles.entry + self.cycles.return_
+        return system / max(system + self.cycles.user, 1)
 
     def to_json(self) -> str:
         return self.model_dump_json(indent=1)
@@ -174,7 +200,7 @@ def result_folder(folder: Path) -> Iterator[Path]:
             fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise BadInputError(f"another run is writing to {folder}") from None
-        ours = (folder / name for name in (RESULT_FILE, CONSOLE_FILE, ENGINE_FOLDER))
+        ours = (folder / name for name in (RESULT_FILE, CONSOLE_FILE, PROFILE_FILE, ENGINE_FOLDER))
         if earlier := [path for path in ours if path.exists()]:
             names = (folder / f"replaced-{number}" for number in itertools.count(1))
             aside = next(name for name in names if not name.exists())

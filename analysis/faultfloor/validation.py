@@ -1,19 +1,16 @@
 """Both engines on the same work, and the fit of the QEMU engine's core to gem5's."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
-from faultfloor.config.parameters import QEMU
-from faultfloor.config.resolve import Config, resolve
-from faultfloor.config.workloads import workload_names
+from faultfloor.cases import KERNELS, LOOPS, Case
+from faultfloor.config.parameters import QEMU, SAMPLING
 from faultfloor.engines.engine import Engine, run_aside
 from faultfloor.processes import in_parallel
 from faultfloor.results import Result
 
-LOOPS = "core-kernel"
 # Each constant of the core, and the one loop that it is fitted to. Earlier ones affect later ones.
 FITTED = {
     "qemu.fetch_line_cycles": "far_jumps",
@@ -24,47 +21,6 @@ FITTED = {
     "qemu.head_cycles": "locked_adds",
     "qemu.serialize_cycles": "serializing",
 }
-
-
-@dataclass(frozen=True)
-class Case:
-    name: str
-    workload: str
-    sizes: Mapping[str, int] = field(default_factory=dict)
-    long: bool = False
-    """Whether gem5 takes minutes, so that it runs only when it is named."""
-
-    def config(self, machine: str, overrides: Mapping[str, object]) -> Config:
-        sizes = {f"workload.{key}": value for key, value in self.sizes.items()}
-        return resolve(self.workload, machine, overrides={"guest.bits": 64, **sizes, **overrides})
-
-
-KERNELS = (
-    Case(LOOPS, LOOPS),
-    Case("chase-l1", "pointer-chase", {"pages": 4}),
-    Case("chase-l2", "pointer-chase", {"pages": 32}),
-    Case("chase-memory", "pointer-chase", {"pages": 128, "warmup": 0}),
-    Case("chase-tlb", "pointer-chase", {"pages": 160, "lines": 1}),
-    Case("rep-stos", "page-fill", {"pages": 128, "method": 0}),
-    Case("rep-movs", "page-fill", {"pages": 128, "method": 1}),
-    Case("non-temporal", "page-fill", {"pages": 32, "method": 2}),
-    Case("plain-stores", "page-fill", {"pages": 32, "method": 3}),
-)
-VARIANTS = (
-    Case("file-map-single", "file-map", {"around": 1}),
-    Case("alloc-churn-jemalloc", "alloc-churn", {"allocator": 1}),
-    Case("alloc-churn-mimalloc", "alloc-churn", {"allocator": 2}),
-    Case("replay", "replay", {"faults": 60}),
-    Case("python-start", "python-start", long=True),
-)
-
-
-def cases() -> list[Case]:
-    """The small kernels, then every other shipped workload at its default size, or as varied."""
-    small = {case.workload for case in KERNELS}
-    plain = {name: Case(name, name) for name in workload_names() if name not in small}
-    others = plain | {case.name: case for case in VARIANTS}
-    return [*KERNELS, *(others[name] for name in sorted(others))]
 
 
 def _figures(case: Case, result: Result) -> dict[str, float | None]:
@@ -97,7 +53,8 @@ def compare(case: Case, reference: Result, fast: Result) -> Iterator[dict[str, o
                 "gem5": float(expected),
                 "qemu": float(found),
                 "error_percent": 100 * (found / expected - 1),
-                "gem5_version": reference.provenance["gem5"],
+                "gem5_version": reference.provenance["gem5"]
+                + " (sampled)" * bool(reference.sampled),
                 "qemu_version": fast.provenance["qemu"],
                 "gem5_model": reference.provenance["model"],
                 "qemu_model": fast.provenance["model"],
@@ -115,10 +72,11 @@ def validate(
 ) -> pd.DataFrame:
     """A row for each figure of each case on each machine. The runs stay in `out`, for reuse."""
     shared = {key: value for key, value in overrides.items() if key not in QEMU}
+    unsampled = {key: value for key, value in overrides.items() if key not in SAMPLING}
     pairs = [(case, machine) for case in chosen for machine in machines]
     jobs = [
         (engine, engine.check(case.config(machine, values)), case.name)
-        for engine, values in ((qemu, overrides), (gem5, shared))
+        for engine, values in ((qemu, unsampled), (gem5, shared))
         for case, machine in pairs
     ]
     results = in_parallel(

@@ -9,8 +9,13 @@ from pathlib import Path
 
 from faultfloor_gem5 import FaultFloorProcessor, Setup, build_board
 from faultfloor_gem5.driver import drive
+from faultfloor_gem5.sampling import SamplingProcessor
 
 setup = Setup.load(Path(sys.argv[1]))
 wants_checkpoint = sys.argv[2] == "checkpoint"
-processor = FaultFloorProcessor(setup, cpu="boot" if wants_checkpoint else None)
+processor = (
+    SamplingProcessor(setup)
+    if setup["sampling.period"]
+    else FaultFloorProcessor(setup, cpu="boot" if wants_checkpoint else None)
+)
 drive(build_board(setup, processor), setup, wants_checkpoint)

@@ -43,6 +43,22 @@ inline constexpr std::array<const char *, Count> names = {"frame", "segment", "m
                                                           "redirect"};
 } // namespace return_stage
 
+/** What a core spends a cycle on. */
+namespace bucket
+{
+enum Index
+{
+    User,
+    Kernel,
+    Idle,
+    Entry,
+    Return,
+    Count
+};
+inline constexpr std::array<const char *, Count> names = {"user", "kernel", "idle", "entry",
+                                                          "return"};
+} // namespace bucket
+
 /** Instructions that have one cost each. */
 namespace priced
 {

@@ -43,6 +43,12 @@ PYBIND11_MODULE(_faultfloor, module)
     bindParams<O3Cpu, o3::CPU, BaseO3CPUParams>(module, "FaultFloorO3CPU");
     bindParams<TimingCpu, TimingSimpleCPU, BaseTimingSimpleCPUParams>(module,
                                                                       "FaultFloorTimingCPU");
+    bindParams<AtomicCpu, AtomicSimpleCPU, BaseAtomicSimpleCPUParams>(module,
+                                                                      "FaultFloorAtomicCPU");
+
+    module.def("start_profile", [](const std::string &table) { Follower::profile.emplace(table); });
+    module.def("write_profile",
+               [](const std::string &path) { Follower::profile.value().write(path); });
 }
 
 } // namespace gem5::faultfloor

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "cost/stages.hh"
+#include "cost/profile.hh"
 
 namespace faultfloor::qemu
 {
@@ -109,6 +109,8 @@ struct Block
 {
     std::vector<Instruction> instructions;
     std::vector<Uop> uops;
+    /** The function that it starts in. */
+    Functions::Piece piece = {};
     /** The event whose handler starts here, or -1. */
     int vector = -1;
     /** Whether a function starts here that serves a fault from a file. */

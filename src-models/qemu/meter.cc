@@ -6,6 +6,7 @@ namespace faultfloor::qemu
 void
 Meter::entered(const Crossing &crossing, unsigned vector, uint64_t task, Cycle detection)
 {
+    stack.enter();
     open = crossing;
     event = Event{vector, crossing.kind.samePrivilege, crossing.start, detection};
     eventTask = task;
@@ -16,6 +17,8 @@ Meter::entered(const Crossing &crossing, unsigned vector, uint64_t task, Cycle d
 void
 Meter::returned(const Crossing &crossing, uint64_t task, bool to_kernel, bool ends_handler)
 {
+    if (ends_handler)
+        stack.leave();
     open = crossing;
     event.reset();
     std::vector<Event> &running = handlers[task];
@@ -41,7 +44,7 @@ void
 Meter::endCrossing(Cycle now, Cycle retry)
 {
     const Cycle taken = now - open->start;
-    account(open->entry ? Entry : Return, now);
+    account(open->entry ? bucket::Entry : bucket::Return, now);
     open->stages[open->entry ? unsigned(entry_stage::Redirect)
                              : unsigned(return_stage::Redirect)] += now - open->end;
     Durations &durations = !event        ? totals.otherReturns
@@ -85,7 +88,8 @@ Meter::priced(priced::Index which, Cycle taken)
 void
 Meter::slept(Cycle now, Cycle cycles)
 {
-    totals.cycles[Idle] += cycles;
+    totals.cycles[bucket::Idle] += cycles;
+    stack.account(bucket::Idle, cycles);
     accountedUntil = now;
 }
 
@@ -114,9 +118,8 @@ Meter::dump(std::ostream &out) const
     };
     const std::array<const char *, 0> whole = {};
 
-    const char *const buckets[Buckets] = {"user", "kernel", "idle", "entry", "return"};
-    for (unsigned bucket = 0; bucket < Buckets; bucket++)
-        put(std::string("cycles::") + buckets[bucket], totals.cycles[bucket]);
+    for (size_t i = 0; i < bucket::Count; i++)
+        put(std::string("cycles::") + bucket::names[i], totals.cycles[i]);
     put("instructions", totals.instructions);
     put("detectionCycles", totals.detectionCycles);
     put("retryCycles", totals.retryCycles);

@@ -23,6 +23,9 @@ class Meter
         std::array<Cycle, entry_stage::Count> stages = {};
     };
 
+    explicit Meter(Profile &profile) : stack(profile, 0)
+    {}
+
     /** Whether the next retirement ends a crossing. */
     bool
     crossing() const
@@ -34,7 +37,7 @@ class Meter
     void
     retired(Cycle now, unsigned instructions, bool user)
     {
-        account(user ? User : Kernel, now);
+        account(user ? bucket::User : bucket::Kernel, now);
         executed += instructions;
         totals.instructions += instructions;
     }
@@ -56,18 +59,9 @@ class Meter
 
     /** Instructions since timing began. */
     uint64_t executed = 0;
+    CallStack stack;
 
   private:
-    enum Bucket
-    {
-        User,
-        Kernel,
-        Idle,
-        Entry,
-        Return,
-        Buckets
-    };
-
     struct Durations
     {
         uint64_t count = 0, cycles = 0;
@@ -104,15 +98,16 @@ class Meter
     };
 
     void
-    account(Bucket bucket, Cycle until)
+    account(bucket::Index to, Cycle until)
     {
-        totals.cycles[bucket] += until - accountedUntil;
+        totals.cycles[to] += until - accountedUntil;
+        stack.account(to, until - accountedUntil);
         accountedUntil = until;
     }
 
     struct Totals
     {
-        std::array<uint64_t, Buckets> cycles = {};
+        std::array<uint64_t, bucket::Count> cycles = {};
         uint64_t instructions = 0, detectionCycles = 0, retryCycles = 0;
         std::array<VectorTotals, 256> vectors = {};
         Durations otherReturns;

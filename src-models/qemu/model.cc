@@ -21,9 +21,9 @@ isFault(unsigned vector)
 
 } // namespace
 
-Model::Model(const Settings &settings, const Linux &guest)
-    : guest(guest), core(settings, guest), microcode(settings, guest, core),
-      clockMhz(settings["core.clock_mhz"]), lastFrame(guest.tss)
+Model::Model(const Settings &settings, const Linux &guest, Profile &profile)
+    : meter(profile), guest(guest), core(settings, guest), microcode(settings, guest, core),
+      clockMhz(settings["core.clock_mhz"]), lastFrame(guest.tss), task(guest.task())
 {}
 
 void
@@ -61,6 +61,14 @@ Model::endWaiting()
         meter.priced(openPriced->first, at - openPriced->second);
     openPriced.reset();
     waiting = core.mmu.retrying = false;
+}
+
+inline void
+Model::reach(const Block &block)
+{
+    if (block.piece.role == Functions::Role::SwitchesTask && guest.task() != task)
+        meter.stack.switchTask(std::exchange(task, guest.task()), guest.task());
+    meter.stack.run(block.piece);
 }
 
 void
@@ -162,6 +170,7 @@ Model::firstRetired(const Execution &execution, unsigned index)
         faults->resumed(core.now(), execution.block.instructions[index], access, end);
     }
     endWaiting();
+    reach(execution.block);
 }
 
 void
@@ -179,8 +188,12 @@ Model::runMicrocode(const Execution &execution, unsigned index, std::optional<Ad
         firstRetired(execution, index);
         meter.retired(core.now(), 1, in_user_mode);
         openPriced = {instruction.priced, start};
-        if (instruction.priced == priced::Syscall)
+        if (instruction.priced == priced::Syscall) {
             meter.calledSystem(guest.task());
+            meter.stack.enter();
+        } else if (instruction.priced == priced::Sysret) {
+            meter.stack.leave();
+        }
         user =
             instruction.priced == priced::Sysret || (user && instruction.priced != priced::Syscall);
     } else {
@@ -212,6 +225,9 @@ Model::execute(const Execution &execution)
     if (execution.next && execution.next->vector < 0)
         target = execution.next->instructions[0].pc;
 
+    // A crossing belongs to the function that it left, and ends with this block's first retirement.
+    if (!meter.crossing() && finished > execution.first)
+        reach(block);
     const Access *access = execution.accesses;
     unsigned retired = 0;
     for (unsigned index = execution.first; index < finished; index++) {
@@ -240,6 +256,12 @@ Model::execute(const Execution &execution)
     }
     if (!meter.crossing())
         meter.retired(core.now(), retired, user);
+
+    const auto last = finished ? block.instructions[finished - 1].kind : Instruction::Plain;
+    if (last == Instruction::Call || last == Instruction::IndirectCall)
+        meter.stack.call();
+    else if (last == Instruction::Return)
+        meter.stack.ret();
 }
 
 } // namespace faultfloor::qemu

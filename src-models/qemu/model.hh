@@ -29,7 +29,7 @@ struct Execution
 class Model
 {
   public:
-    Model(const Settings &settings, const Linux &guest);
+    Model(const Settings &settings, const Linux &guest, Profile &profile);
 
     void execute(const Execution &execution);
     /** QEMU's clock has advanced by `nanoseconds` more than the instructions that it ran. */
@@ -48,6 +48,8 @@ class Model
 
   private:
     bool finishedLast(const Execution &execution) const;
+    /** Tells the call stack where the running function is, and whose it is. */
+    void reach(const Block &block);
     void deliver(const Execution &execution);
     void runUops(const Instruction &instruction, const Uop *uops, const Access *&access,
                  const Access *end, unsigned index);
@@ -70,6 +72,7 @@ class Model
     bool user = true;
     bool halted = false, afterSoftwareInterrupt = false;
     Address lastFrame;
+    uint64_t task;
 
     /** Whether a crossing or a priced instruction ends with the next retirement. */
     bool waiting = false;

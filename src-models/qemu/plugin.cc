@@ -99,6 +99,17 @@ requested(unsigned, uint32_t, uint64_t address, void *)
     });
 }
 
+Functions::Piece
+functionOf(api::Insn *instruction)
+{
+    const Address pc = api::qemu_plugin_insn_vaddr(instruction), offset = pc % Functions::pageBytes;
+    const auto *host = static_cast<const uint8_t *>(api::qemu_plugin_insn_haddr(instruction));
+    const uint64_t key = !session->guest->isUser(pc) ? Functions::keyInKernel(pc)
+                         : host                      ? Functions::keyOfPage(host - offset) + offset
+                                                     : 0;
+    return session->profile.functions.find(key).first;
+}
+
 void
 instrument(api::Tb *translated)
 {
@@ -123,6 +134,7 @@ instrument(api::Tb *translated)
         }
     }
     if (block) {
+        block->piece = functionOf(qemu_plugin_tb_get_insn(translated, 0));
         block->vector = session->guest->vectorAt(block->instructions[0].pc);
         block->mapsFile = session->guest->mapsFile(block->instructions[0].pc);
         qemu_plugin_register_vcpu_tb_exec_cb(translated, blockStarts, noRegisters, block);

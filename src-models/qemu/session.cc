@@ -94,7 +94,7 @@ Session::serve(Address request_address, uint64_t started)
             break;
         case FF_CHECKPOINT:
             if (!model)
-                model = std::make_unique<Model>(settings, *guest);
+                model = std::make_unique<Model>(settings, *guest, profile);
             break;
         case FF_CLOCK:
             request.result = model ? model->now() : 0;
@@ -103,6 +103,7 @@ Session::serve(Address request_address, uint64_t started)
             if (!model)
                 throw std::runtime_error("the workload called ff_begin() before ff_ready()");
             model->meter.reset(model->now());
+            profile.reset();
             if (settings["lists_faults"])
                 model->faults.emplace(*guest, model->now());
             regionStart = clocks();
@@ -119,6 +120,7 @@ Session::serve(Address request_address, uint64_t started)
                 std::ostringstream stats;
                 model->meter.dump(stats);
                 writeAtomically("stats.txt", stats.str());
+                profile.write("profile.bin");
                 if (model->faults)
                     model->faults->close(end.cycles);
                 model->faults.reset();

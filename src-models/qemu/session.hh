@@ -28,6 +28,7 @@ class Session
 
     const Settings settings;
     const Decoder decoder;
+    Profile profile{"functions"};
     /** From the guest's first request on. */
     std::unique_ptr<const Linux> guest;
     /** From `ff_ready()` on. */

@@ -167,13 +167,17 @@ ff_tsc(void)
     return ff_engine == FF_QEMU ? ff_ask_qemu(FF_CLOCK, 0, 0, 0) : ff_rdtsc();
 }
 
+/* A workload sets this to count the faults of processes that outlive its region. */
+static long (*ff_other_faults)(void);
+
 /* Of this process, and of the children that it has waited for. */
 static inline long
 ff_minor_faults(void)
 {
+    long others = ff_other_faults ? ff_other_faults() : 0;
     if (getrusage(RUSAGE_CHILDREN, &ff_usage[0]) || getrusage(RUSAGE_SELF, &ff_usage[1]))
         ff_fail("getrusage");
-    return ff_usage[0].ru_minflt + ff_usage[1].ru_minflt;
+    return ff_usage[0].ru_minflt + ff_usage[1].ru_minflt + others;
 }
 
 /* Adds `name` to the result's `guest` figures. */

@@ -8,6 +8,7 @@ from pathlib import Path
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
+from faultfloor.build import linux
 from faultfloor.build.scons import build, compiler_version
 from faultfloor.errors import BadInputError
 from faultfloor.paths import BENCHMARKS, GUEST
@@ -17,6 +18,7 @@ LINUX_SOURCE = Path("/usr/src/linux-source-6.12.tar.xz")
 WORD_SIZES = {"EM_X86_64": 64, "EM_386": 32}
 C_LIBRARIES = {64: "libc6-dev", 32: "gcc-multilib"}
 KERNEL_TOOLS = ("make", "flex", "bison", "bc", "tar", "xz", "perl")
+TREE_TIMES = {"directory": "a minute", "tinyconfig": "some minutes", "defconfig": "an hour"}
 
 
 def linux_source() -> Path:
@@ -32,13 +34,25 @@ def check_kernel_tools() -> None:
         raise BadInputError(f"building the kernel needs {', '.join(missing)}. See `doctor`.")
 
 
+def _linux_inputs(*recipe: Path) -> list[str]:
+    sources = [linux_source(), Path(linux.__file__), *recipe]
+    return [*map(hash_file, sources), compiler_version("gcc")]
+
+
 def kernel(bits: int) -> Path:
     recipe = ("SConscript", "guest.config", f"{bits}-bit.config")
-    sources = [linux_source(), *(GUEST / "kernel" / name for name in recipe)]
-    inputs = [*map(hash_file, sources), compiler_version("gcc")]
+    inputs = _linux_inputs(*(GUEST / "kernel" / name for name in recipe))
     title = f"the {bits}-bit guest kernel (once; some minutes)"
     variables = {"LINUX": LINUX_SOURCE, "BITS": bits}
     return build("kernel", title, inputs, variables, check_kernel_tools) / "vmlinux"
+
+
+def built_tree(name: str) -> Path:
+    """An archive, without its trailer, of a tree in which Linux was built."""
+    inputs = [_linux_inputs(GUEST / "kbuild" / "SConscript"), name]
+    title = f"a Linux tree, {name} (once; {TREE_TIMES[name]})"
+    variables = {"LINUX": LINUX_SOURCE, "TREE": name}
+    return build("tree", title, inputs, variables, check_kernel_tools) / "tree.cpio"
 
 
 def check_kernel(path: Path) -> int:

@@ -43,6 +43,14 @@ def check_program(path: Path) -> bool:
     return bool(loaders)
 
 
+def is_linked_dynamically(path: Path) -> bool:
+    """Whether a file of any kind is a program that the guest could start with its loader."""
+    try:
+        return check_program(path)
+    except BadInputError:
+        return False
+
+
 def find_library(name: str) -> Path:
     asked = subprocess.run(["gcc", f"-print-file-name={name}"], capture_output=True, text=True)
     if not (path := Path(asked.stdout.strip())).is_absolute():

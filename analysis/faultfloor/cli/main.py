@@ -12,9 +12,11 @@ from faultfloor.cli import (
     doctor,
     listing,
     measure,
+    profile,
     reprice,
     reproduce,
     run,
+    survey,
     trace,
     validate,
 )
@@ -31,7 +33,8 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (reproduce, run, trace, reprice, validate, calibrate, measure, listing, doctor):
+    analyses = (profile, survey, reprice, validate)
+    for module in (reproduce, run, trace, *analyses, calibrate, measure, listing, doctor):
         module.register(commands)
     return parser
 

@@ -38,8 +38,19 @@ def print_notes(notes: Iterable[str]) -> None:
         print(f"Note: {note}")
 
 
+def _interval(low: float, high: float) -> str:
+    return f"{_cell(low)} to {_cell(high)}"
+
+
 def _figures(result: Result) -> dict[str, object]:
-    faults = result.faults
+    faults, sampled = result.faults, result.sampled
+    intervals: dict[str, object] = {}
+    if sampled:
+        intervals = {
+            "windows": sampled.windows,
+            f"cycles, {sampled.confidence:.0%} interval": _interval(*sampled.cycles),
+            "floor share, the same": _interval(*(100 * end for end in sampled.floor_share)),
+        }
     return {
         "region (cycles)": result.roi.cycles,
         "region (instructions)": result.roi.instructions,
@@ -52,6 +63,8 @@ def _figures(result: Result) -> dict[str, object]:
         "return (cycles)": faults.return_cycles,
         "  in the retried walk": faults.retry_cycles,
         "floor share (%)": 100 * faults.floor_share,
+        "system share (%)": 100 * result.system_share,
+        **intervals,
         "host (seconds)": result.host.seconds,
     }
 
@@ -59,11 +72,11 @@ def _figures(result: Result) -> dict[str, object]:
 def print_results(results: Mapping[str, Result]) -> None:
     """A column for each of several results of one workload, machine and engine."""
     first, *_ = results.values()
-    config, columns = first.config, [_figures(result) for result in results.values()]
+    columns = [_figures(result) for result in results.values()]
+    names = dict.fromkeys(name for column in columns for name in column)
     print_table(
-        f"{config['workload']['name']} on {config['machine']}, simulated by {first.engine} "
-        f"({config['cpu']}, {config['guest']['bits']}-bit guest)",
+        first.title,
         ["", *results],
-        ([name, *(column[name] for column in columns)] for name in columns[0]),
+        ([name, *(column.get(name) for column in columns)] for name in names),
     )
     print_notes(caveat for result in results.values() for caveat in result.caveats)

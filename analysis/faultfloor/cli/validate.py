@@ -2,18 +2,18 @@
 
 from pathlib import Path
 
+from faultfloor import cases
 from faultfloor.cli import options
 from faultfloor.cli.options import Arguments, Commands
 from faultfloor.cli.output import print_table
 from faultfloor.config import files
 from faultfloor.config.parameters import QEMU
 from faultfloor.engines.engine import choose_engine
-from faultfloor.errors import BadInputError, unknown
 
 
 def register(commands: Commands) -> None:
     parser = options.add_command(commands, validate, "validate")
-    parser.add_argument("cases", nargs="*", metavar="CASE", help="default: all but python-start")
+    parser.add_argument("cases", nargs="*", metavar="CASE", help="default: all but the long ones")
     parser.add_argument("--machine", action="append", metavar="NAME|FILE", help="default: all")
     parser.add_argument("--fit", action="store_true", help="first fit the qemu.* keys anew")
     options.add_set(parser)
@@ -26,11 +26,7 @@ def validate(arguments: Arguments) -> None:
     from faultfloor import validation
     from faultfloor.report.tables import write_csv
 
-    known = {case.name: case for case in validation.cases()}
-    if strangers := [name for name in arguments.cases if name not in known]:
-        raise BadInputError(unknown("case", strangers[0], known))
-    named = [known[name] for name in dict.fromkeys(arguments.cases)]
-    chosen = named or [case for case in known.values() if not case.long]
+    chosen = cases.named(arguments.cases) or [case for case in cases.cases() if not case.long]
     machines = arguments.machine or files.preset_names("machine")
     overrides = options.overrides_of(arguments)
     engines = choose_engine("gem5", arguments.gem5), choose_engine("qemu")

@@ -30,6 +30,10 @@ def problems(values: Mapping[str, Any]) -> Iterator[str]:
     if values["guest.bits"] not in (None, 32, 64):
         yield f"guest.bits = {values['guest.bits']} is no word size: it takes 32 or 64"
 
+    detailed = values["sampling.warmup"] + values["sampling.window"]
+    if 0 < values["sampling.period"] <= detailed:
+        yield f"sampling.period must be more than sampling.warmup and sampling.window: {detailed}"
+
     levels = [f"cache.{name}" for name in CACHES[1:] if values[f"cache.{name}.size_kib"]]
     for upper, lower in zip(levels, [*levels[1:], "memory"], strict=True):
         least = values[f"{upper}.latency"] + LEVEL_STEP_CYCLES

@@ -199,6 +199,12 @@ QEMU = {
     "qemu.serialize_cycles": _count(2, 0, 100, "cycles", "To resume after a serializing one"),
     "qemu.divide_cycles": _count(24, 2, 100, "cycles", "Integer divide latency"),
 }
+SAMPLING = {
+    "sampling.period": _count(0, 0, 10**12, "instructions", "Has one window; 0 simulates all"),
+    "sampling.warmup": _count(5000, 100, 10**9, "instructions", "On the detailed CPU, before it"),
+    "sampling.window": _count(10_000, 100, 10**9, "instructions", "Measured in each period"),
+    "sampling.seed": _count(1, 0, 10**9, "", "Places each window in its period"),
+}
 RUN = {
     "microcode": Parameter("staged", "Ours, or gem5's own", choices=("staged", "stock")),
     "boot.checkpoint": Parameter(True, "False boots Linux on the detailed CPU, which is slow"),
@@ -206,4 +212,4 @@ RUN = {
     "limits.host_seconds": _count(7200, 1, 10_000_000, "s", "Host time that counts as a hang"),
 }
 
-PARAMETERS = _merged(COSTS, STRINGS, TARGETS, CORE, MEMORY, MMU, GUEST, QEMU, RUN)
+PARAMETERS = _merged(COSTS, STRINGS, TARGETS, CORE, MEMORY, MMU, GUEST, QEMU, SAMPLING, RUN)

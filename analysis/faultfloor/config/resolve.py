@@ -90,7 +90,7 @@ def resolve(
     overrides: Mapping[str, object] | None = None,
     full: bool = False,
 ) -> Config:
-    """Later sources win: defaults, the machine, the design, the full size, then `overrides`."""
+    """Later sources win: defaults, the machine, the design, the workload, then `overrides`."""
     if cpu not in CPUS:
         raise BadInputError(f"unsupported CPU model '{cpu}': use {' or '.join(CPUS)}")
     if not 1 <= cores <= MAX_CORES:
@@ -100,6 +100,9 @@ def resolve(
     settings |= layers[0].settings | layers[1].settings
     config = Config(*layers, _loaded(workload), cpu, cores, settings)
     config = config.with_workload(config.workload)
+    needs = {key: sizes[full] for key, sizes in config.workload.needs.items()}
+    raised = {key: least for key, least in needs.items() if least > config[key]}
+    config = config.with_values(raised, note="the workload needs it")
     config = config.with_values(
         {**(config.workload.full_size if full else {}), **(overrides or {})}
     )

@@ -19,9 +19,12 @@ TRACE_KEY = "workload.trace"
 WORKING_FOLDER = PurePosixPath("/work")
 
 
-class _Declared(BaseModel, extra="forbid", strict=True):
+class _Sized(BaseModel, extra="forbid", strict=True):
     default: int
     full: int | None = None
+
+
+class _Declared(_Sized):
     min: int = Field(ge=0)
     max: int
     unit: str = ""
@@ -34,6 +37,10 @@ class _Manifest(BaseModel, extra="forbid"):
     libraries: list[str] = []
     command: list[str] = []
     trace: str | None = None
+    trees: list[Literal["directory", "tinyconfig", "defconfig"]] = []
+    needs: dict[
+        Literal["memory.size_mib", "limits.guest_seconds", "limits.host_seconds"], _Sized
+    ] = {}
     files: list[Annotated[str, Field(pattern=r"^/")]] = []
     parameters: dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")], _Declared] = {}
 
@@ -53,6 +60,10 @@ class Workload:
     """In place of C files: variables, then a program's path in the guest and its arguments."""
     files: dict[str, Path] = field(default_factory=dict)
     """The host's files, by their paths in the guest."""
+    trees: tuple[str, ...] = ()
+    """The built Linux trees that it can run in. `workload.tree` chooses one."""
+    needs: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """The least values of some of the machine's keys, at the quick size and at the full one."""
 
 
 def workload_names() -> list[str]:
@@ -92,6 +103,9 @@ def load_workload(name: str) -> Workload:
     }
     for key, parameter in parameters.items():
         parameter.check(f"{path}: the default of {key}", parameter.default)
+    choice = manifest.parameters.get("tree")
+    if manifest.trees and choice and choice.max >= len(manifest.trees):
+        raise BadInputError(f"{path}: the parameter `tree` goes past the end of `trees`")
     if manifest.trace:
         meaning = "A shipped trace, or one from `trace import`, `trace record` or `run --trace`"
         parameters[TRACE_KEY] = Parameter(manifest.trace, meaning, is_path=True)
@@ -105,6 +119,8 @@ def load_workload(name: str) -> Workload:
         tuple(manifest.libraries),
         tuple(manifest.command),
         _files(path, manifest),
+        tuple(manifest.trees),
+        {key: (each.default, each.full or each.default) for key, each in manifest.needs.items()},
     )
 
 

@@ -10,10 +10,13 @@ from faultfloor.build import guest
 from faultfloor.config.resolve import Config
 from faultfloor.config.workloads import TRACE_KEY
 from faultfloor.engines.reports import read_reports
+from faultfloor.engines.sampling import estimate
 from faultfloor.engines.stats import Meter, read_stats
-from faultfloor.engines.system import build_system
+from faultfloor.engines.system import System, build_system
 from faultfloor.engines.watch import Outcome, Simulator
 from faultfloor.errors import BadInputError, RunFailedError
+from faultfloor.profiles.functions import TABLE_FILE, function_table
+from faultfloor.profiles.store import store_profile
 from faultfloor.results import (
     CONSOLE_FILE,
     ENGINE_FOLDER,
@@ -65,12 +68,12 @@ class Engine(ABC):
         """The simulator's version and hash."""
 
     @abstractmethod
-    def _simulate(self, config: Config, work: Path, title: str, record: Record) -> Outcome: ...
+    def _simulate(
+        self, config: Config, system: System, work: Path, title: str, record: Record
+    ) -> Outcome: ...
 
-    def _provenance(self, config: Config) -> dict[str, str]:
-        """Builds what is missing."""
-        model = {"model": model_version(self.name)}
-        return model | self._identity() | build_system(config, self.kernel).provenance
+    def _provenance(self, system: System) -> dict[str, str]:
+        return {"model": model_version(self.name)} | self._identity() | system.provenance
 
     def check(self, config: Config) -> Config:
         """`config` as this engine would run it. Refuses it before any work."""
@@ -92,7 +95,8 @@ class Engine(ABC):
         config = self.check(config)
         with suppress(BadInputError):
             earlier = load_result(out)
-            if self._provenance(config).items() <= earlier.provenance.items():
+            inputs = self._provenance(build_system(config, self.kernel))
+            if inputs.items() <= earlier.provenance.items():
                 return earlier
         return self.run(config, out)
 
@@ -101,13 +105,20 @@ class Engine(ABC):
         config = self.check(config)
         title = f"Simulating {config.workload.name}, {config.machine.name}, {config.design.name}"
         check_folder(out)
-        provenance = self._provenance(config)
+        # A simulator that cannot be used is refused before the guest's long builds.
+        self._identity()
+        system = build_system(config, self.kernel)
+        provenance = self._provenance(system)
+        table = None if config["sampling.period"] else function_table(system.kernel, system.job)
         with result_folder(out) as folder:
             work, record = folder / ENGINE_FOLDER, Record(provenance)
             work.mkdir()
             try:
-                outcome = self._simulate(config, work, title, record)
+                if table:
+                    (work / TABLE_FILE).symlink_to(table / TABLE_FILE)
+                outcome = self._simulate(config, system, work, title, record)
             finally:
+                (work / TABLE_FILE).unlink(missing_ok=True)
                 console = record.earlier_console + self.simulator.console(work)
                 (folder / CONSOLE_FILE).write_text(console)
             if len(outcome["regions"]) != 1:
@@ -115,19 +126,32 @@ class Engine(ABC):
                     f"the workload marked {len(outcome['regions'])} regions; it must call "
                     f"ff_begin() and ff_end() once each. Its output is {folder / CONSOLE_FILE}"
                 )
-            result = self._result(
-                config, outcome, record, Meter(read_stats(work / "stats.txt")), console
-            )
+            result = self._result(config, outcome, record, read_stats(work / "stats.txt"), console)
+            if table:
+                store_profile(work, table, folder)
             result.save(folder)
             return result
 
     def _result(
-        self, config: Config, outcome: Outcome, record: Record, meter: Meter, console: str
+        self,
+        config: Config,
+        outcome: Outcome,
+        record: Record,
+        stats: dict[str, float],
+        console: str,
     ) -> Result:
-        region = outcome["regions"][0]
+        region, reports = outcome["regions"][0], read_reports(console)
+        meter, sampled = Meter(stats), None
+        cycles = round(region["ticks"] / outcome["cycle_ticks"])
+        if config["sampling.period"]:
+            meter, sampled = estimate(stats, region["windows"])
+            cycles = sum(meter.cycles().values())
+            # Whatever else the guest reported may be a time on the fast CPU.
+            reports = {name: n for name, n in reports.items() if name.endswith("_faults")}
         return Result(
             schema=SCHEMA,
             engine=self.name,
+            sampled=sampled,
             config=nest(config.flat()),
             sources=config.sources(),
             provenance=record.provenance,
@@ -139,10 +163,10 @@ class Engine(ABC):
                 *(replay_caveats(config) if TRACE_KEY in config.settings else []),
             ],
             roi=Region(
-                cycles=round(region["ticks"] / outcome["cycle_ticks"]),
+                cycles=cycles,
                 instructions=int(meter.totals["instructions"]),
             ),
-            guest=read_reports(console),
+            guest=reports,
             host=Host(
                 seconds=region["seconds"],
                 cpu_seconds=region["cpu_seconds"],

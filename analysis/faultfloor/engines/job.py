@@ -1,11 +1,18 @@
 """The archive that `init` unpacks: a workload's program, its files and its command."""
 
+import shutil
 import stat
 from pathlib import Path, PurePosixPath
 
 from faultfloor.build import cpio, guest
 from faultfloor.build.cache import cached
-from faultfloor.build.libraries import GUEST_FOLDER, check_program, find_library, libraries_of
+from faultfloor.build.libraries import (
+    GUEST_FOLDER,
+    check_program,
+    find_library,
+    is_linked_dynamically,
+    libraries_of,
+)
 from faultfloor.config.resolve import Config
 from faultfloor.config.workloads import TRACE_KEY
 from faultfloor.errors import BadInputError
@@ -39,12 +46,18 @@ def _contents(config: Config) -> tuple[list[str], dict[str, Path]]:
         command = [WORKLOAD, *config.arguments()]
     else:
         program = files[next(word for word in workload.command if word.startswith("/"))]
-        dynamic += [program] if check_program(program) else []
+        check_program(program)
         command = list(workload.command)
         if not marks_its_region(program):
             files[WORKLOAD] = guest.program(GUEST / "launcher", bits)
             command.insert(0, WORKLOAD)
+    dynamic += filter(is_linked_dynamically, workload.files.values())
     return command, files | (libraries_of(dynamic) if dynamic else {})
+
+
+def _archives(config: Config) -> list[Path]:
+    trees = config.workload.trees
+    return [guest.built_tree(trees[config.flat().get("workload.tree", 0)])] if trees else []
 
 
 def build_job(config: Config) -> Path:
@@ -52,7 +65,8 @@ def build_job(config: Config) -> Path:
     command = b"".join(word.encode(errors="surrogateescape") + b"\0" for word in words)
     if len(words) > MAX_ARGUMENTS or len(command) > MAX_COMMAND_BYTES:
         raise BadInputError(f"a command has at most {MAX_ARGUMENTS} words and 64 KiB")
-    mib = sum(path.stat().st_size for path in files.values()) / 2**20
+    archives = _archives(config)
+    mib = sum(path.stat().st_size for path in (*files.values(), *archives)) / 2**20
     if mib > config["memory.size_mib"] / 2 - 16:
         raise BadInputError(
             f"the workload's files take {mib:.0f} MiB, more than the guest's file system holds. "
@@ -62,14 +76,17 @@ def build_job(config: Config) -> Path:
     times = {name: int(path.stat().st_mtime) for name, path in config.workload.files.items()}
 
     def write(folder: Path) -> None:
-        parents = {str(parent) for name in files for parent in PurePosixPath(name).parents}
         with (folder / "job").open("wb") as out:
             out.write(cpio.member("/job", stat.S_IFREG | 0o644, command))
-            out.writelines(cpio.member(name, stat.S_IFDIR | 0o755) for name in sorted(parents))
+            out.writelines(cpio.parents_of(map(PurePosixPath, files)))
             for name, path in files.items():
                 mode, modified = stat.S_IFREG | 0o755, times.get(name, 0) % 2**32
                 out.write(cpio.member(name, mode, path.read_bytes(), modified))
+            for archive in archives:
+                with archive.open("rb") as members:
+                    shutil.copyfileobj(members, out)
             out.write(cpio.TRAILER)
 
     inputs = [words, times, {name: hash_file(path) for name, path in files.items()}]
+    inputs += map(hash_file, archives)
     return cached("job", inputs, write) / "job"

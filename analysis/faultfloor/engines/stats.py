@@ -9,6 +9,7 @@ from faultfloor.config.parameters import KINDS, PRICED, STAGES
 from faultfloor.results import Cycles, Events, Faults, Returns, Timed
 
 PAGE_FAULT = 14
+BUCKETS = ("user", "kernel", "idle", "entry", "return")
 
 
 def read_stats(path: Path) -> dict[str, float]:
@@ -36,6 +37,9 @@ class Meter:
     def _mean(self, total: str, of: str) -> float | None:
         count = self.totals[f"{of}.count"]
         return self.totals[total] / count if count else None
+
+    def _total(self, group: str) -> float:
+        return self.totals[f"{group}.cycles"]
 
     def _timed(self, name: str) -> Timed:
         return Timed(
@@ -65,22 +69,27 @@ class Meter:
             return_kinds=self._kinds(f"{vector}.return"),
         )
 
+    def cycles(self) -> dict[str, int]:
+        return {name: int(self.totals[f"cycles::{name}"]) for name in BUCKETS}
+
+    def floor_share(self) -> float:
+        cycles = self.cycles()
+        floor = sum(self._total(f"vector{PAGE_FAULT}.{path}") for path in STAGES)
+        return floor / max(sum(cycles.values()) - cycles["idle"], 1)
+
     def figures(self) -> dict[str, Any]:
         """The fields of a result that the meter gives."""
-        buckets = ("user", "kernel", "idle", "entry", "return")
-        cycles = {name: int(self.totals[f"cycles::{name}"]) for name in buckets}
         entry, back = f"vector{PAGE_FAULT}.entry", f"vector{PAGE_FAULT}.return"
-        floor = self.totals[f"{entry}.cycles"] + self.totals[f"{back}.cycles"]
         faults = Faults(
             **self._events(PAGE_FAULT).model_dump(),
-            floor_share=floor / max(sum(cycles.values()) - cycles["idle"], 1),
+            floor_share=self.floor_share(),
             detection_cycles=self._mean("detectionCycles", entry),
             retry_cycles=self._mean("retryCycles", back),
             squashed_uops=self._mean("squashedOps", entry) if self.runs_wrong_paths else None,
         )
         vectors = {number: self._events(number) for number in range(256)}
         return {
-            "cycles": Cycles.model_validate(cycles),
+            "cycles": Cycles.model_validate(self.cycles()),
             "faults": faults,
             "vectors": {number: events for number, events in vectors.items() if events.count},
             "other_returns": Returns(

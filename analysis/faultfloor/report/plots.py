@@ -6,9 +6,18 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from faultfloor.report.floor import ROWS
+from faultfloor.report.workloads import FAULT_KINDS
 
 # From the Okabe-Ito palette, with steps in lightness that survive grey.
 COLOURS = {"entry": "#0072B2", "handler": "#DDDDDD", "return": "#E69F00", "rest": "#555555"}
+KIND_STYLES = (
+    ("#DDDDDD", ""),
+    ("#56B4E9", ""),
+    ("#D55E00", ""),
+    ("#F0E442", "//"),
+    ("#009E73", "xx"),
+    ("#333333", ""),
+)
 SOURCES = {"published": "published", "simulated": "faultfloor", "stock": "stock microcode"}
 # A stage is named inside its bar if it has this part of the axis.
 LABELLED_WIDTH = 0.012
@@ -75,3 +84,29 @@ def breakdown_figure(table: pd.DataFrame) -> Figure:
     patches = [Patch(color=colour, label=part) for part, colour in COLOURS.items()]
     figure.legend(handles=patches, frameon=False, ncols=4, loc="outside lower center")
     return _finish(figure, table, "One zero-page fault")
+
+
+def workloads_figure(table: pd.DataFrame) -> Figure:
+    """Draws `load_survey`."""
+    table = table.sort_values("floor_percent", ascending=False)
+    figure = Figure(figsize=(10, 1.6 + 0.27 * len(table)), layout="constrained")
+    share, kinds = figure.subplots(1, 2, sharey=True)
+    places = range(len(table))
+    share.barh(places, table["system_percent"], color=COLOURS["handler"], label="all system time")
+    floor = share.barh(places, table["floor_percent"], color=COLOURS["entry"], label="the floor")
+    share.bar_label(floor, fmt="%.1f", padding=10, size=8)
+    share.plot(table["published_percent"], places, "k|", ms=12, label="the floor, as published")
+    share.set(xlabel="% of non-idle cycles", xlim=(0, 100))
+
+    percents = 100 * table[list(FAULT_KINDS)].div(table["faults"].clip(lower=1), axis=0)
+    starts = percents.cumsum(axis=1) - percents
+    for kind, (colour, hatch) in zip(FAULT_KINDS, KIND_STYLES, strict=True):
+        kinds.barh(places, percents[kind], left=starts[kind], color=colour, hatch=hatch, label=kind)
+    kinds.set(xlabel="% of page faults", xlim=(0, 100))
+    _label_rows(share, list(table["workload"]))
+    share.margins(y=0.01)
+    for axes, side in ((share, "left"), (kinds, "right")):
+        handles = axes.get_legend_handles_labels()
+        figure.legend(*handles, frameon=False, ncols=3, loc=f"outside lower {side}", fontsize=9)
+    machines, sizes = (", ".join(table[column].unique()) for column in ("machine", "size"))
+    return _finish(figure, table, f"Workloads at their {sizes} size on {machines}")

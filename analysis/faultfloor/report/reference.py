@@ -61,6 +61,7 @@ def parameters_page() -> str:
         "MMU": _keys(parameters.MMU),
         "Guest": _keys(parameters.GUEST),
         "The QEMU engine's core": _keys(parameters.QEMU),
+        "Sampling, on gem5": _keys(parameters.SAMPLING),
         "Run": _keys(parameters.RUN),
     }
     for workload in map(load_workload, workload_names()):

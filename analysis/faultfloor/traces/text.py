@@ -1,6 +1,7 @@
 """Reads what `perf script`, ftrace and `perf trace` print, as a stream."""
 
 import codecs
+import functools
 import gzip
 import io
 import re
@@ -21,8 +22,9 @@ FIRST_FILE, FILE_SPAN = 1 << 48, 1 << 40
 # A process's name may hold anything, so a line is read from its id on.
 STAMP = re.compile(
     r"(?:^|[\s-])(\d+)(?:/\d+)?\s+(?:\(\s*([\d-]+)\)\s+)?(?:\[\d+\]\s+)?(?:[a-zA-Z.][\w.]{3,4}\s+)?"
-    r"(\d+)[.,](\d+):\s+(?:(\d+)\s+)?([\w-]+:)?$"
+    r"(\d+)\.:\s+(?:(\d+)\s+)?(?:[\w-]+:)?$"
 )
+FRACTION = re.compile(r"(.*)[.,](\d+):(.*)")
 TRACEPOINT = re.compile(r"(user|kernel):\s+address=(\S+)\s+ip=\S+\s+error_code=0x([0-9a-f]+)\s*$")
 COUNTER_NAME = re.compile(
     r"\b(?:page-|minor-|major-)?faults(?:/[^/]*/)?:(?:[a-zA-Z]{1,4}:)?(?=\s|$)"
@@ -39,6 +41,11 @@ ARCHITECTURE = re.compile(r"# arch\s*: (\S+)")
 NO_ADDRESS = "it has no fault addresses. Record with `-d`, and print with `perf script -F +addr`."
 
 
+# Takes the fields as one tuple, in half the time of Fault's own constructor.
+_fault: Callable[[tuple[object, ...]], Fault] = functools.partial(tuple.__new__, Fault)
+
+
+@functools.lru_cache(maxsize=256)
 def _backing(mapping: str | None) -> str:
     if not mapping or mapping == "[unknown]":
         return UNKNOWN
@@ -47,8 +54,13 @@ def _backing(mapping: str | None) -> str:
     )
 
 
-def _nanoseconds(whole: str, fraction: str, digits: int) -> int:
-    return int(whole + fraction[:digits].ljust(digits, "0"))
+@functools.lru_cache(maxsize=256)
+def _coarse_stamp(start: str, end: str) -> tuple[int, int, str | None] | None:
+    """The process, whole seconds and period around a time's fraction. Many lines share them."""
+    if not (stamp := STAMP.search(f"{start}.:{end}")):
+        return None
+    thread, group, seconds, period = stamp.groups()
+    return int(group if group and group.isdigit() else thread), int(seconds) * 10**9, period
 
 
 class TextReader:
@@ -77,8 +89,7 @@ class TextReader:
                 raise BadInputError(f"{self.name} is perf's binary file. Give `perf script` of it.")
             wide = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
             text = io.TextIOWrapper(raw, "utf-16" if wide else "utf-8-sig", errors="replace")
-            while line := text.readline(MAX_LINE):
-                yield line
+            yield from iter(functools.partial(text.readline, MAX_LINE), "")
         except EOFError:
             self.found.warnings.append("The gzip file is cut short; its faults so far were read.")
         except (gzip.BadGzipFile, zlib.error) as error:
@@ -124,7 +135,7 @@ class TextReader:
     def _gap(self, time: int) -> int:
         before = time if self.time is None else self.time
         # Events of several cores may be a little out of order.
-        self.time = max(time, before)
+        self.time = time if time > before else before
         return self.time - before
 
     def _parse_any(self, line: str) -> Fault | None:
@@ -141,15 +152,13 @@ class TextReader:
 
     def _stamp(self, before: str) -> tuple[int, int] | None:
         """The process and the time, from what precedes an event's name."""
-        stamp = STAMP.search(before)
-        if not stamp:
+        parts = FRACTION.match(before)
+        if not parts or not (stamp := _coarse_stamp(parts[1], parts[3])):
             return None
-        thread, group, seconds, fraction, period, _ = stamp.groups()
+        process, seconds, period = stamp
         if period not in (None, "1"):
             raise self._refuse(f"one sample stands for {period} faults. Record with `-c 1`.")
-        return int(group if group and group.isdigit() else thread), _nanoseconds(
-            seconds, fraction, 9
-        )
+        return process, seconds + int((parts[2] + "000000000")[:9])
 
     def _parse_tracepoint(self, line: str) -> Fault | None:
         before, _, after = line.rpartition("page_fault_")
@@ -159,12 +168,13 @@ class TextReader:
             if after.startswith(("user:", "kernel:")):
                 self._skip()
             return None
-        mode, address, code = event[1], event[2], int(event[3], 16)
+        mode, address, digits = event.groups()
+        code = int(digits, 16)
         if code & ~X86_ERROR_BITS:
             raise self._refuse(f"{code:#x} is not an x86 error code. Record on an x86 machine.")
         if mode == "user" and not code & USER and line[-1] != "\n":
             return None
-        if not address.startswith("0x"):
+        if address[:2] != "0x":
             if mode == "user":
                 raise self._refuse(
                     f"perf printed an address as {address}. Record `page-faults -d`."
@@ -172,7 +182,9 @@ class TextReader:
             self._skip()
             return None
         access, page, _ = kind_of(code)
-        return Fault(stamp[0], int(address, 16), access, page, mode, UNKNOWN, self._gap(stamp[1]))
+        return _fault(
+            (stamp[0], int(address, 16), access, page, mode, UNKNOWN, self._gap(stamp[1]))
+        )
 
     def _first_caller(self) -> str | None:
         """With call chains, the instruction pointer starts the next line."""
@@ -216,7 +228,7 @@ class TextReader:
             address += FIRST_FILE + FILE_SPAN * self.files.setdefault(mapping, len(self.files))
         self.found.major += size == "maj"
         access, mode = "x" if kind == "x" else UNKNOWN, "kernel" if level == "k" else "user"
-        gap = self._gap(_nanoseconds(whole, fraction, 6))
+        gap = self._gap(int(whole + (fraction + "000000")[:6]))
         return Fault(int(process or 0), address, access, UNKNOWN, mode, backing, gap)
 
 

@@ -39,12 +39,12 @@ def set_guest(board: Any, setup: Setup) -> None:
 
 def build_board(setup: Setup, processor: Any) -> Any:
     """The whole machine that `setup` describes, around `processor`."""
-    timed = processor.get_cores()[0].get_simobject().memory_mode() == "timing"
+    cached = processor.get_cores()[0].get_simobject().memory_mode() != "atomic_noncaching"
     board = X86Board(
         clk_freq=setup.clock,
         processor=processor,
         memory=build_memory(setup),
-        cache_hierarchy=FaultFloorCacheHierarchy(setup) if timed else NoCache(),
+        cache_hierarchy=FaultFloorCacheHierarchy(setup) if cached else NoCache(),
     )
     set_guest(board, setup)
     return board

@@ -8,8 +8,9 @@ from typing import Any
 
 import m5
 
+from . import sampling
 from .setup import Setup
-from .version import instantiate
+from .version import extension, instantiate
 
 TICKS_PER_SECOND = 10**12
 FIRST_SLICE_TICKS = 10**7
@@ -33,11 +34,17 @@ def _clocks() -> dict[str, float]:
 
 
 def drive(board: Any, setup: Setup, wants_checkpoint: bool) -> None:
+    folder = Path(m5.options.outdir)
+    profiles = (folder / "functions").exists()
+    if profiles:
+        extension().start_profile(str(folder / "functions"))
     instantiate(board)
     deadline = m5.curTick() + setup["limits.guest_seconds"] * TICKS_PER_SECOND
     slice_ticks = FIRST_SLICE_TICKS
     start: dict[str, float] | None = None
-    regions: list[dict[str, float]] = []
+    regions: list[dict[str, Any]] = []
+    windows: list[dict[str, float]] = []
+    sampler = sampling.sample(board, setup, windows)
 
     while True:
         # Where a slice ends has no effect on the simulation.
@@ -47,13 +54,20 @@ def drive(board: Any, setup: Setup, wants_checkpoint: bool) -> None:
         if cause == "workbegin":
             m5.stats.reset()
             start = _clocks()
+            if setup["sampling.period"] and not regions:
+                next(sampler)
+        elif cause in sampling.CAUSES:
+            next(sampler)
         elif cause == "workend" and start:
-            regions.append({name: value - start[name] for name, value in _clocks().items()})
+            spans = {name: value - start[name] for name, value in _clocks().items()}
+            regions.append(spans | {"windows": list(windows)})
             m5.stats.dump()
             start = None
+            if profiles:
+                extension().write_profile(str(folder / "profile.bin"))
         elif cause == "checkpoint":
             if wants_checkpoint:
-                m5.checkpoint(str(Path(m5.options.outdir) / "checkpoint"))
+                m5.checkpoint(str(folder / "checkpoint"))
                 break
         elif cause != "simulate() limit reached":
             break

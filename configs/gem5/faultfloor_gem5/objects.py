@@ -6,6 +6,7 @@ from m5.objects import (
     X86O3CPU,
     X86TLB,
     ClockedObject,
+    X86AtomicSimpleCPU,
     X86Decoder,
     X86TimingSimpleCPU,
 )
@@ -54,6 +55,11 @@ class FaultFloorDataPort(ClockedObject):
 
 class FaultFloorO3CPU(X86O3CPU):
     type = "FaultFloorO3CPU"
+    cxx_header = HEADER
+
+
+class FaultFloorAtomicCPU(X86AtomicSimpleCPU):
+    type = "FaultFloorAtomicCPU"
     cxx_header = HEADER
 
 

@@ -18,6 +18,8 @@ CPUS = {
     "timing": objects.FaultFloorTimingCPU,
     # For reaching a checkpoint: it takes no time for stalls and measures nothing.
     "boot": X86NonCachingSimpleCPU,
+    # Between the windows of a sampled run.
+    "fast": objects.FaultFloorAtomicCPU,
 }
 NEEDS_FULL_SYSTEM = (
     "faultfloor needs full-system mode: syscall emulation takes no page faults and runs no iret"
@@ -28,20 +30,27 @@ def _settings(setup: Setup, cpu: str) -> list[str]:
     values = {key: value for key, value in setup.config.items() if isinstance(value, int)}
     values |= identity_settings(setup)
     values["staged"] = setup["microcode"] == "staged"
-    values["speculates"] = cpu == "o3"
+    values["speculates"] = (setup["cpu"] if cpu == "fast" else cpu) == "o3"
     values["stall_overhead"] = STALL_OVERHEAD if cpu == "o3" else 0
     return [f"{key}={value:d}" for key, value in values.items()]
 
 
 class FaultFloorCore(BaseCPUCore):
-    def __init__(self, setup: Setup, cpu: str, number: int) -> None:
+    """With `beside`, it starts switched out, and shares that CPU's MMU and predictor."""
+
+    def __init__(self, setup: Setup, cpu: str, number: int, beside: Any = None) -> None:
         settings = _settings(setup, cpu)
-        core = CPUS[cpu](cpu_id=number)
+        core = CPUS[cpu](cpu_id=number, switched_out=beside is not None)
         core.isa = [objects.FaultFloorISA(settings=settings)]
-        core.mmu = objects.FaultFloorMMU(settings=settings)
-        core.data_port = objects.FaultFloorDataPort(settings=settings)
         if cpu == "o3":
             configure_pipeline(core, setup)
+        if beside is None:
+            core.mmu = objects.FaultFloorMMU(settings=settings)
+            core.data_port = objects.FaultFloorDataPort(settings=settings)
+        else:
+            core.mmu = beside.mmu
+            if cpu == "o3":
+                beside.branchPred = core.branchPred
         super().__init__(core, ISA.X86)
         core.decoder = [objects.FaultFloorDecoder(isa=core.isa[0], settings=settings)]
 

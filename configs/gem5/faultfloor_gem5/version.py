@@ -18,6 +18,8 @@ LEVEL_OVERHEAD = 1
 # gem5 leaves Linux's boot parameters here, and fills in no initramfs.
 BOOT_PARAMETERS = 0x90200
 
+DRAINED = "Finished drain"
+
 
 def load_extension(path: Path) -> None:
     """Load the extension, and put its parameter structs where gem5 looks for them."""
@@ -33,11 +35,22 @@ def load_extension(path: Path) -> None:
             sys.modules[f"_m5.param_{name.removesuffix('Params')}"] = module
 
 
+def extension() -> Any:
+    return sys.modules["_faultfloor"]
+
+
 def use_full_system(board: Any, checkpoint: Path | None) -> None:
     """Do what `set_kernel_disk_workload` does first, without its need for a disk."""
     board.set_is_workload_set(True)
     board._set_fullsystem(True)
     board._checkpoint = checkpoint
+
+
+def try_to_drain() -> bool:
+    """If it fails, the simulation must go on until it exits with the cause `DRAINED`."""
+    from _m5.drain import DrainManager
+
+    return bool(DrainManager.instance().tryDrain())
 
 
 def instantiate(board: Any) -> None:

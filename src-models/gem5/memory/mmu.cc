@@ -129,11 +129,20 @@ void
 Mmu::flushAll()
 {
     MMU::flushAll();
+    // While drained it is a switch of CPUs that asks, and not the guest.
+    if (drainState() == DrainState::Drained)
+        return;
     epoch++;
     for (TranslationCache *cache : tlbs)
         cache->clear();
     for (TranslationCache *cache : structureCaches)
         cache->clear();
+}
+
+void
+Mmu::takeOverFrom(BaseMMU *old)
+{
+    fatal_if(old != this, "CPUs that take over from each other must share faultfloor's MMU");
 }
 
 void
@@ -264,7 +273,9 @@ Mmu::apply(const Miss &miss, const Mapping &mapping)
 void
 Mmu::startWalk(Miss &miss)
 {
-    const bool may_dirty = !speculates || mayDirtyPage == miss.attempt.address >> smallPageShift;
+    const bool atomic = !miss.translation;
+    const bool may_dirty =
+        atomic || !speculates || mayDirtyPage == miss.attempt.address >> smallPageShift;
     miss.walk.emplace(miss.attempt, structureCaches,
                       PageWalk::Rules{setsAccessedAndDirty, may_dirty});
     miss.epoch = epoch;

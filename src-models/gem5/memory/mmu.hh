@@ -29,6 +29,8 @@ class Mmu : public X86ISA::MMU
                          Mode mode) override;
 
     void flushAll() override;
+    /** CPUs that take turns share one MMU, so that its caches stay warm. */
+    void takeOverFrom(BaseMMU *old) override;
     /** After a write to CR3. */
     void switchAddressSpace(ThreadContext &thread, bool keep_entries);
     /** For `invlpg`. */

@@ -3,6 +3,7 @@
 
 #include "cpu/o3/cpu.hh"
 #include "cpu/o3/dyn_inst.hh"
+#include "cpu/simple/atomic.hh"
 #include "cpu/simple/timing.hh"
 #include "gem5/meter/meter.hh"
 #include "gem5/meter/observer.hh"
@@ -28,10 +29,24 @@ class Metered : public Cpu, public Observer
     }
 
     void
+    switchOut() override
+    {
+        meter.pause();
+        Cpu::switchOut();
+    }
+
+    void
+    takeOverFrom(BaseCPU *old) override
+    {
+        Cpu::takeOverFrom(old);
+        meter.resume();
+    }
+
+    void
     probeInstCommit(const StaticInstPtr &op, Addr pc) override
     {
         Cpu::probeInstCommit(op, pc);
-        meter.retire(*op);
+        meter.retire(*op, pc);
     }
 
     void
@@ -55,6 +70,8 @@ class Metered : public Cpu, public Observer
 
 using O3Cpu = Metered<o3::CPU, BaseO3CPUParams>;
 using TimingCpu = Metered<TimingSimpleCPU, BaseTimingSimpleCPUParams>;
+/** Counts instructions and events between the windows of a sampled run. */
+using AtomicCpu = Metered<AtomicSimpleCPU, BaseAtomicSimpleCPUParams>;
 
 } // namespace gem5::faultfloor
 

@@ -10,6 +10,7 @@ namespace gem5::faultfloor
 {
 
 using namespace X86ISA;
+using bucket::Entry, bucket::Idle, bucket::Kernel, bucket::Return, bucket::User;
 namespace units = statistics::units;
 
 namespace
@@ -43,10 +44,9 @@ Meter::Meter(BaseCPU &cpu)
       ADD_STAT(squashedOps, units::Count::get(), "Micro-ops in flight when they were taken"),
       otherReturns(this, "otherReturns", return_stage::names)
 {
-    cycles.init(Buckets);
-    const char *const names[Buckets] = {"user", "kernel", "idle", "entry", "return"};
-    for (unsigned bucket = 0; bucket < Buckets; bucket++)
-        cycles.subname(bucket, names[bucket]);
+    cycles.init(bucket::Count);
+    for (size_t i = 0; i < bucket::Count; i++)
+        cycles.subname(i, bucket::names[i]);
     for (unsigned vector = 0; vector < 256; vector++)
         vectors.emplace_back(this, vector);
     for (const char *name : priced::names)
@@ -57,15 +57,36 @@ void
 Meter::startup()
 {
     thread = cpu.getContext(0);
-    asleep = thread->status() != ThreadContext::Active;
-    regionStart = accountedUntil = last.cycles = cpu.curCycle();
+    regionStart = cpu.curCycle();
+    resume();
+    if (Follower::profile)
+        follower.emplace(*thread);
     sleepListener = cpu.getProbeManager()->connect<ProbeListenerArg<Meter, bool>>(this, "Sleeping",
                                                                                   &Meter::sleeping);
 }
 
 void
+Meter::pause()
+{
+    // A CPU drains between two instructions, so a crossing has been delivered.
+    if (crossing)
+        end(cpu.curCycle());
+    account(currentBucket(), cpu.curCycle());
+    priced.reset();
+}
+
+void
+Meter::resume()
+{
+    asleep = thread->status() != ThreadContext::Active;
+    accountedUntil = last.cycles = cpu.curCycle();
+}
+
+void
 Meter::resetStats()
 {
+    if (follower)
+        Follower::profile->reset();
     statistics::Group::resetStats();
     regionStart = accountedUntil = cpu.curCycle();
 }
@@ -74,13 +95,16 @@ void
 Meter::preDumpStats()
 {
     statistics::Group::preDumpStats();
-    account(currentBucket(), cpu.curCycle());
+    if (!cpu.switchedOut())
+        account(currentBucket(), cpu.curCycle());
 }
 
 void
-Meter::account(Bucket bucket, uint64_t until)
+Meter::account(Bucket to, uint64_t until)
 {
-    cycles[bucket] += minusOrZero(until, accountedUntil);
+    cycles[to] += minusOrZero(until, accountedUntil);
+    if (follower)
+        follower->account(to, minusOrZero(until, accountedUntil));
     accountedUntil = std::max(accountedUntil, until);
 }
 
@@ -103,7 +127,7 @@ Meter::inKernel() const
 void
 Meter::sleeping(const bool &now_asleep)
 {
-    if (now_asleep == asleep)
+    if (now_asleep == asleep || cpu.switchedOut())
         return;
     const uint64_t now = cpu.curCycle();
     if (crossing && crossing->delivered)
@@ -141,7 +165,7 @@ Meter::pageWalked(Addr address, Cycles taken)
 }
 
 void
-Meter::retire(const StaticInst &op)
+Meter::retire(const StaticInst &op, Addr pc)
 {
     const MicroPC micro_pc = thread->pcState().microPC();
     const bool event =
@@ -167,7 +191,11 @@ Meter::retire(const StaticInst &op)
     const uint64_t now = cpu.curCycle();
     if (crossing)
         end(now);
+    if (follower)
+        follower->reach(op, pc);
     account(encoding(op).mode.cpl == 3 ? User : Kernel, now);
+    if (follower && ends_instruction)
+        follower->pass(op);
     last = {now, last.instructions + ends_instruction};
     instructions += ends_instruction;
 }
@@ -201,6 +229,8 @@ Meter::begin(Bucket direction, std::optional<unsigned> vector, bool interrupt)
         ++abandoned;
     }
     crossing = Crossing{direction, last, last.cycles, inKernel()};
+    if (follower)
+        vector ? follower->enter() : follower->leave();
     if (!vector)
         return;
     crossing->event = *vector == pageFaultVector ? std::exchange(pendingFault, {}) : Event{};

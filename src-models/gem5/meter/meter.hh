@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "cpu/base.hh"
+#include "gem5/meter/follower.hh"
 #include "gem5/meter/stats.hh"
-#include "gem5/opcodes.hh"
 
 namespace gem5::faultfloor
 {
@@ -23,8 +23,11 @@ class Meter : public statistics::Group
     explicit Meter(BaseCPU &cpu);
 
     void startup();
+    /** When its CPU gives the thread to another, and when it gets it back. */
+    void pause();
+    void resume();
     /** Takes every micro-op. Earlier ones have had their effect; on O3 this one has not. */
-    void retire(const StaticInst &op);
+    void retire(const StaticInst &op, Addr pc);
     void pageFaultTaken(Addr address, Cycles detection, size_t squashed_ops);
     void pageWalked(Addr address, Cycles cycles);
 
@@ -32,15 +35,7 @@ class Meter : public statistics::Group
     void preDumpStats() override;
 
   private:
-    enum Bucket
-    {
-        User,
-        Kernel,
-        Idle,
-        Entry,
-        Return,
-        Buckets
-    };
+    using Bucket = bucket::Index;
 
     /** Time and instructions, as a point or as a span. */
     struct Progress
@@ -91,7 +86,7 @@ class Meter : public statistics::Group
 
     bool inKernel() const;
     Context currentContext() const;
-    void account(Bucket bucket, uint64_t until);
+    void account(Bucket to, uint64_t until);
     Bucket currentBucket() const;
     void sleeping(const bool &asleep);
 
@@ -108,6 +103,7 @@ class Meter : public statistics::Group
     BaseCPU &cpu;
     ThreadContext *thread = nullptr;
     ProbeListenerPtr<> sleepListener;
+    std::optional<Follower> follower;
 
     bool asleep = false;
     uint64_t regionStart = 0, accountedUntil = 0;

@@ -10,6 +10,7 @@ from faultfloor.config.resolve import Config
 from faultfloor.engines.base import Engine, Record
 from faultfloor.engines.gem5.launch import GEM5, launch
 from faultfloor.engines.gem5.prepare import Prepared, prepare
+from faultfloor.engines.system import System, build_system
 from faultfloor.engines.watch import Outcome
 from faultfloor.errors import BadInputError
 
@@ -31,7 +32,10 @@ class Gem5Engine(Engine):
         self.options = options
 
     def prepare(self, config: Config) -> Prepared:
-        return prepare(self.check(config), self.gem5, self.kernel)
+        config = self.check(config)
+        if config["sampling.period"]:
+            raise BadInputError("sampling.period has no effect in a gem5 script of your own")
+        return prepare(config, self.gem5, build_system(config, self.kernel))
 
     def _own_bits(self, config: Config) -> int:
         return 64
@@ -41,12 +45,18 @@ class Gem5Engine(Engine):
             raise BadInputError("gem5 cannot run a 32-bit kernel. Use --engine qemu.")
         if ignored := config.changed(QEMU):
             raise BadInputError(f"{ignored[0]} has no effect on gem5")
+        if config["sampling.period"] and config.cores > 1:
+            raise BadInputError(
+                "sampling.period takes one core: the fast CPU would change how several interleave"
+            )
 
     def _identity(self) -> dict[str, str]:
         return {"gem5": self.gem5.version, "gem5_sha256": self.gem5.sha256}
 
-    def _simulate(self, config: Config, work: Path, title: str, record: Record) -> Outcome:
-        prepared = prepare(config, self.gem5, self.kernel)
+    def _simulate(
+        self, config: Config, system: System, work: Path, title: str, record: Record
+    ) -> Outcome:
+        prepared = prepare(config, self.gem5, system)
         record.provenance |= {"checkpoint": prepared.checkpoint} if prepared.checkpoint else {}
         record.earlier_console = prepared.console
         outcome = launch(prepared.setup, "exit", work, title, self.options)

@@ -9,7 +9,7 @@ from faultfloor.build.gem5 import Gem5, extension
 from faultfloor.config.parameters import PARAMETERS
 from faultfloor.config.resolve import Config
 from faultfloor.engines.gem5.launch import GEM5, launch
-from faultfloor.engines.system import build_system, command_line
+from faultfloor.engines.system import System, command_line
 from faultfloor.results import model_version
 from faultfloor.storage import hash_file
 
@@ -44,8 +44,7 @@ def _checkpoint(kind: str, inputs: object, setup: dict[str, Any], title: str) ->
     return cached(kind, inputs, make)
 
 
-def prepare(config: Config, gem5: Gem5, kernel: Path | None = None) -> Prepared:
-    system = build_system(config, kernel)
+def prepare(config: Config, gem5: Gem5, system: System) -> Prepared:
     # gem5's clock has a period of whole picoseconds.
     tsc_khz = round(1e9 / round(1e6 / config["core.clock_mhz"]))
     setup = {

@@ -9,7 +9,7 @@ from faultfloor.engines.base import Engine, Record
 from faultfloor.engines.qemu.kernel import check_kernel
 from faultfloor.engines.qemu.launch import QEMU, launch
 from faultfloor.engines.qemu.trace import convert
-from faultfloor.engines.system import build_system
+from faultfloor.engines.system import System
 from faultfloor.engines.watch import Outcome
 from faultfloor.errors import BadInputError
 from faultfloor.paths import MACHINES
@@ -50,6 +50,8 @@ class QemuEngine(Engine):
             cannot = f"the CPU model {config.cpu}; it has only an out-of-order core"
         elif config["microcode"] == "stock":
             cannot = f"the design {config.design.name}, which runs gem5's own microcode"
+        elif config["sampling.period"]:
+            cannot = "sampling.period; it simulates every instruction"
         elif ignored := config.changed(UNMODELLED):
             cannot = ignored[0]
         if cannot:
@@ -66,8 +68,9 @@ class QemuEngine(Engine):
     def _identity(self) -> dict[str, str]:
         return {"qemu": self.qemu.version, "qemu_sha256": hash_file(self.qemu.binary)}
 
-    def _simulate(self, config: Config, work: Path, title: str, record: Record) -> Outcome:
-        system = build_system(config, self.kernel)
+    def _simulate(
+        self, config: Config, system: System, work: Path, title: str, record: Record
+    ) -> Outcome:
         outcome = launch(self.qemu, config, system, work, title, bool(self.trace))
         if self.trace and outcome["regions"]:
             names = {key: config.flat()[key] for key in ("machine", "design", "workload.name")}

@@ -1,0 +1,69 @@
+"""The shipped workloads and their variants, as `validate` and `survey` run them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from faultfloor.config.resolve import Config, resolve
+from faultfloor.config.workloads import workload_names
+from faultfloor.errors import BadInputError, unknown
+
+LOOPS = "core-kernel"
+# These time single instructions, and stand for no program.
+MEASURING = {LOOPS, "crossings", "page-fill", "pointer-chase", "probes"}
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    workload: str
+    sizes: Mapping[str, int | str] = field(default_factory=dict)
+    quick_sizes: Mapping[str, int] = field(default_factory=dict)
+    long: bool = False
+    """Whether gem5 takes minutes, so that `validate` runs it only when it is named."""
+
+    @property
+    def is_workload(self) -> bool:
+        return self.workload not in MEASURING
+
+    def config(self, machine: str, overrides: Mapping[str, object], full: bool = False) -> Config:
+        sizes = {**self.sizes, **({} if full else self.quick_sizes)}
+        values = {f"workload.{key}": value for key, value in sizes.items()}
+        return resolve(
+            self.workload, machine, overrides={"guest.bits": 64, **values, **overrides}, full=full
+        )
+
+
+KERNELS = (
+    Case(LOOPS, LOOPS),
+    Case("chase-l1", "pointer-chase", {"pages": 4}),
+    Case("chase-l2", "pointer-chase", {"pages": 32}),
+    Case("chase-memory", "pointer-chase", {"pages": 128, "warmup": 0}),
+    Case("chase-tlb", "pointer-chase", {"pages": 160, "lines": 1}),
+    Case("rep-stos", "page-fill", {"pages": 128, "method": 0}),
+    Case("rep-movs", "page-fill", {"pages": 128, "method": 1}),
+    Case("non-temporal", "page-fill", {"pages": 32, "method": 2}),
+    Case("plain-stores", "page-fill", {"pages": 32, "method": 3}),
+)
+VARIANTS = (
+    Case("file-map-single", "file-map", {"around": 1}),
+    Case("alloc-churn-jemalloc", "alloc-churn", {"allocator": 1}),
+    Case("alloc-churn-mimalloc", "alloc-churn", {"allocator": 2}),
+    Case("replay", "replay", quick_sizes={"faults": 60}),
+    Case("replay-kbuild-noop", "replay", {"trace": "kbuild-noop"}, long=True),
+    *(Case(name, name, long=True) for name in ("kbuild-compile", "kbuild-noop", "python-start")),
+)
+
+
+def cases() -> list[Case]:
+    """The small kernels, then every other shipped workload at its default size, or as varied."""
+    small = {case.workload for case in KERNELS}
+    plain = {name: Case(name, name) for name in workload_names() if name not in small}
+    others = plain | {case.name: case for case in VARIANTS}
+    return [*KERNELS, *(others[name] for name in sorted(others))]
+
+
+def named(names: Sequence[str]) -> list[Case]:
+    known = {case.name: case for case in cases()}
+    if strangers := [name for name in names if name not in known]:
+        raise BadInputError(unknown("case", strangers[0], known))
+    return [known[name] for name in dict.fromkeys(names)]

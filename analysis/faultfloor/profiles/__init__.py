@@ -1,0 +1,1 @@
+"""Exact profiles: the cycles of each function in the region."""

@@ -1,0 +1,77 @@
+#include "gem5/meter/follower.hh"
+
+#include "arch/generic/mmu.hh"
+#include "arch/x86/regs/int.hh"
+#include "arch/x86/regs/misc.hh"
+#include "gem5/memory/address.hh"
+#include "sim/system.hh"
+
+namespace gem5::faultfloor
+{
+
+using namespace X86ISA;
+
+uint64_t
+Follower::keyOfUserPage(Addr page)
+{
+    if (const auto known = mappedKeys.find(page); known != mappedKeys.end())
+        return known->second;
+
+    // The MMU's own functional walk would be fatal where another core has just unmapped the page.
+    constexpr uint64_t present = 1, large = 0x80;
+    const PortProxy &memory = thread.getSystemPtr()->physProxy;
+    uint64_t entry = thread.readMiscRegNoEffect(misc_reg::Cr3);
+    unsigned shift = 48;
+    do {
+        shift -= 9;
+        entry = memory.read<uint64_t>(mbits(entry, 51, smallPageShift) + 8 * (page >> shift & 511));
+        if (!(entry & present))
+            return 0;
+    } while (shift > smallPageShift && !(entry & large));
+
+    const Addr frame = mbits(entry, 51, shift) | (page & mask(shift));
+    const auto [known, is_new] = frameKeys.try_emplace(frame);
+    if (is_new) {
+        uint8_t contents[Functions::pageBytes];
+        memory.readBlob(frame, contents, sizeof contents);
+        known->second = Functions::keyOfPage(contents);
+    }
+    return mappedKeys[page] = known->second;
+}
+
+void
+Follower::reach(const StaticInst &op, Addr pc)
+{
+    if (pc < start || pc >= end) {
+        const bool user = encoding(op).mode.cpl == 3;
+        if (!user && !mappedKeys.empty())
+            mappedKeys.clear();
+        const Addr offset = pc % Functions::pageBytes;
+        const uint64_t key =
+            user ? keyOfUserPage(pc - offset) + offset : Functions::keyInKernel(pc);
+        const auto [found, end_key] = profile->functions.find(key);
+        piece = found;
+        start = pc - std::min(key - piece.key, offset);
+        end = pc + (end_key - key);
+        // Linux's __switch_to takes the two tasks as its arguments.
+        if (piece.role == Functions::Role::SwitchesTask && key == piece.key)
+            switchTask(thread.getReg(int_reg::Rdi), thread.getReg(int_reg::Rsi));
+    }
+    run(piece);
+}
+
+void
+Follower::pass(const StaticInst &op)
+{
+    const Opcode opcode = identify(encoding(op));
+    if (op.isCall())
+        call();
+    else if (op.isReturn())
+        ret();
+    else if (opcode == Opcode::Syscall)
+        enter();
+    else if (opcode == Opcode::Sysret)
+        leave();
+}
+
+} // namespace gem5::faultfloor

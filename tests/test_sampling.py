@@ -1,0 +1,99 @@
+"""Sampled runs on gem5: the estimate by hand, and against the whole run."""
+
+import random
+
+import pytest
+from pytest import approx
+
+from faultfloor.engines.sampling import estimate, student_quantile
+from faultfloor.errors import RunFailedError
+
+from support import faultfloor, refused
+
+
+def window(user, faults=2):
+    counts = {f"vector14.{path}.count": faults for path in ("entry", "return") if faults}
+    entry, back = 700 * faults, 300 * faults
+    times = {"vector14.entry.cycles": entry, "vector14.return.cycles": back}
+    cycles = {"cycles::user": user, "cycles::entry": entry, "cycles::return": back}
+    return {"instructions": 1000, **counts, **times, **cycles}
+
+
+def region(instructions, faults):
+    counts = {"instructions": instructions, "cycles::idle": 77, "cycles::user": 1}
+    counts |= {f"vector14.{path}.count": faults for path in ("entry", "return")}
+    return {f"core.meter.{name}": value for name, value in counts.items()}
+
+
+@pytest.mark.parametrize(("freedom", "tabled"), [(9, 2.262), (20, 2.086), (120, 1.980)])
+def test_students_quantiles_are_the_tabled_ones(freedom, tabled):
+    assert student_quantile(0.975, freedom) == approx(tabled, abs=0.001)
+
+
+def test_an_estimate_by_hand():
+    meter, sampled = estimate(region(100_000, 50), [window(900), window(1100)] * 5)
+    assert meter.cycles() == {
+        "user": 100_000,
+        "kernel": 0,
+        "idle": 77,
+        "entry": 35_000,
+        "return": 15_000,
+    }
+    assert meter.floor_share() == approx(1 / 3)
+    # The mean of ten windows has a standard error of 100 / 3 cycles, and the region holds a hundred.
+    assert sampled.cycles == approx((150_077 - 7540, 150_077 + 7540), abs=2)
+
+
+def test_the_interval_covers_as_often_as_it_says():
+    chance = random.Random(1)
+    everything = [window(chance.gauss(2000, 400), chance.randrange(4)) for _ in range(2000)]
+    faults = sum(each.get("vector14.entry.count", 0) for each in everything)
+    whole = sum(each["cycles::user"] for each in everything) + 1000 * faults + 77
+    trials = (
+        estimate(region(2_000_000, faults), chance.sample(everything, 12)) for _ in range(300)
+    )
+    covered = sum(sampled.cycles[0] <= whole <= sampled.cycles[1] for _, sampled in trials)
+    assert covered / 300 == approx(0.95, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("windows", "words"),
+    [([window(1)] * 9, "held 9 windows"), ([window(1)] + [window(1, 0)] * 20, "fewer than two")],
+)
+def test_too_little_is_no_estimate(windows, words):
+    with pytest.raises(RunFailedError, match=words):
+        estimate(region(100_000, 50), windows)
+
+
+@pytest.mark.gem5
+@pytest.mark.parametrize(
+    ("workload", "period", "warmup", "length"),
+    [
+        ("zero-fill", 25_000, 1500, 4000),
+        pytest.param("alloc-churn", 40_000, 2000, 5000, marks=pytest.mark.full),
+        pytest.param("exec-dynamic", 30_000, 2000, 5000, marks=pytest.mark.full),
+        pytest.param("redis-snapshot", 100_000, 5000, 10_000, marks=pytest.mark.full),
+    ],
+)
+def test_the_interval_covers_the_whole_run(simulate, simulate_in, workload, period, warmup, length):
+    keys = {"sampling.period": period, "sampling.warmup": warmup, "sampling.window": length}
+    whole, part = simulate(workload), simulate(workload, keys)
+    assert part.faults.count == whole.faults.count
+    assert part.roi.instructions == approx(whole.roi.instructions, rel=0.01)
+    assert part.sampled.instructions < whole.roi.instructions / 5
+    assert part.sampled.cycles[0] < whole.roi.cycles < part.sampled.cycles[1]
+    assert part.sampled.floor_share[0] < whole.faults.floor_share < part.sampled.floor_share[1]
+    assert part.maker == "gem5 (sampled)" and "tsc_cycles" not in part.guest
+    refused(faultfloor("profile", simulate_in(workload, keys)), "is sampled")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--engine=qemu"], "cannot model sampling.period"),
+        (["--set=sampling.window=1000000"], "sampling.period must be more"),
+        pytest.param(["--engine=gem5", "--cores=2"], "takes one core", marks=pytest.mark.gem5),
+    ],
+)
+def test_what_cannot_be_sampled_is_refused(arguments, words):
+    refused(faultfloor("run", "zero-page", "--set=sampling.period=100000", *arguments), words)
