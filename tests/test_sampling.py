@@ -40,7 +40,7 @@ def test_an_estimate_by_hand():
         "return": 15_000,
     }
     assert meter.floor_share() == approx(1 / 3)
-    # The mean of ten windows has a standard error of 100 / 3 cycles, and the region holds a hundred.
+    # The mean of ten windows has a standard error of 100 / 3, and the region holds a hundred.
     assert sampled.cycles == approx((150_077 - 7540, 150_077 + 7540), abs=2)
 
 

@@ -6,7 +6,11 @@ import subprocess
 import pytest
 from pytest import approx
 
+from faultfloor.config.resolve import resolve
+from faultfloor.engines.stats import read_stats
 from faultfloor.paths import GUEST
+from faultfloor.profiles.store import load_profile
+from faultfloor.report.workloads import FAULT_KINDS, load_survey
 
 from support import ENGINES, faultfloor, refused
 
@@ -21,6 +25,9 @@ WORKLOADS = {
     "signal": 64,
     "null-syscall": 0,
     "alloc-churn": approx(1000 * 256 / 4096, rel=0.15),
+    "redis-snapshot": None,
+    "python-start": None,
+    "kbuild-noop": None,
 }
 SUM = """
 #include <math.h>
@@ -33,35 +40,49 @@ int main(int argc, char **argv) {
 """
 
 
-def check_counts(result):
-    """Linux leaves out faults that fail, and counts a page that exec maps for its arguments."""
+def entries(profile, caller, callee):
+    contexts = profile.contexts
+    names = [profile.functions[function][0] for function in contexts.function]
+    rows = zip(names, contexts.caller, contexts.entries, strict=True)
+    return sum(count for name, outer, count in rows if (names[outer], name) == (caller, callee))
+
+
+def checked(folder):
+    """Linux leaves out faults that fail, and counts pages that it maps with no exception."""
+    result, profile = load_profile(folder)
     counted = result.guest["minor_faults"] + result.guest.get("failed_faults", 0)
-    execs = result.config["workload"].get("execs", 0) + ("command" in result.config)
-    assert counted - result.faults.count == execs
+    assert counted - result.faults.count == entries(profile, "__get_user_pages", "handle_mm_fault")
+    return result
 
 
 @pytest.mark.parametrize("workload", WORKLOADS)
-def test_a_workload_faults_as_the_guest_counts(simulate, workload):
-    result = simulate(workload, engine="qemu")
-    check_counts(result)
+def test_a_workload_faults_as_the_guest_counts(simulate_in, workload):
+    result = checked(simulate_in(workload, engine="qemu"))
     assert WORKLOADS[workload] in (None, result.faults.count)
 
 
 @pytest.mark.gem5
 @pytest.mark.full
 @pytest.mark.parametrize("workload", WORKLOADS)
-def test_the_engines_agree_on_a_workload(simulate, workload):
-    theirs, ours = simulate(workload), simulate(workload, engine="qemu")
-    check_counts(theirs)
+def test_the_engines_agree_on_a_workload(simulate, simulate_in, workload):
+    theirs, ours = checked(simulate_in(workload)), simulate(workload, engine="qemu")
     assert ours.roi.cycles == approx(theirs.roi.cycles, rel=0.15)
     assert ours.faults.floor_share == approx(theirs.faults.floor_share, rel=0.15)
 
 
 @pytest.mark.gem5
-@pytest.mark.parametrize("processes", [pytest.param(0, marks=pytest.mark.full), 1])
-def test_each_core_does_its_share(simulate, processes):
-    sizes = {"workload.pages": 100, "workload.processes": processes}
-    assert simulate("zero-fill", sizes, cores=2).faults.count == approx(200, abs=20)
+@pytest.mark.parametrize(
+    ("cores", "processes"),
+    [(2, 1), *(pytest.param(*case, marks=pytest.mark.full) for case in [(2, 0), (8, 0), (8, 1)])],
+)
+def test_each_core_does_its_share(simulate_in, cores, processes):
+    sizes = {"workload.pages": 200 // cores, "workload.processes": processes}
+    folder = simulate_in("zero-fill", sizes, cores=cores)
+    result, stats = checked(folder), read_stats(folder / "engine/stats.txt")
+    assert 200 <= result.faults.count <= 200 + 10 * cores
+    each = [count for name, count in stats.items() if name.endswith("vector14.entry.count")]
+    assert len(each) == cores and min(each) >= 200 // cores
+    assert sum(load_profile(folder)[1].contexts.cycles) == cores * result.roi.cycles
 
 
 def test_without_fault_around_every_page_faults(simulate):
@@ -77,10 +98,51 @@ def test_each_allocator_keeps_faulting(simulate, allocator):
     assert many.faults.count - few.faults.count > 4 * 25
 
 
-def test_python_starts(simulate):
-    result = simulate("python-start", engine="qemu")
-    check_counts(result)
-    assert result.roi.instructions > 10**7
+def test_redis_copies_the_pages_that_it_writes_during_a_save(simulate_in):
+    few, many = (
+        load_profile(
+            simulate_in("redis-snapshot", {"workload.keys": 2000, "workload.writes": n}, "qemu")
+        )
+        for n in (1, 1000)
+    )
+    # So many writes reach every page of the values, which jemalloc rounds up to 320 bytes.
+    assert many[0].faults.count - few[0].faults.count > 2000 * 320 / 4096
+    assert ("lzf_compress", "redis-check-rdb") in many[1].functions
+
+
+@pytest.mark.parametrize(
+    ("workload", "tree", "compiled", "programs"),
+    [
+        ("kbuild-noop", None, 0, {"make"}),
+        pytest.param("kbuild-noop", 1, 0, {"make", "sh", "cc1"}, marks=pytest.mark.full),
+        pytest.param(
+            "kbuild-compile", None, 1, {"make", "sh", "cc1", "as"}, marks=pytest.mark.full
+        ),
+    ],
+)
+def test_a_build_runs_the_real_tools(simulate_in, workload, tree, compiled, programs):
+    sizes = {"workload.tree": tree, "memory.size_mib": 768} if tree else {}
+    folder = simulate_in(workload, sizes, "qemu")
+    assert checked(folder).guest["built"] == compiled
+    assert programs <= {file for _, file in load_profile(folder)[1].functions}
+    assert "not found" not in (folder / "console.txt").read_text()
+
+
+def test_a_workload_raises_what_it_needs_unless_told_otherwise():
+    assert resolve("kbuild-noop")["memory.size_mib"] == 256
+    assert resolve("kbuild-noop", full=True)["memory.size_mib"] > 2000
+    assert resolve("kbuild-noop", overrides={"memory.size_mib": 99})["memory.size_mib"] == 99
+
+
+def test_a_survey_tells_the_kinds_of_fault(tmp_path):
+    kinds = {"zero-page": "zero page", "zero-fill": "zero-fill", "cow": "copy-on-write"}
+    kinds |= {"file-map": "file read", "signal": "signal"}
+    done = faultfloor("survey", *kinds, "--out", tmp_path)
+    assert done.returncode == 0, done.stderr
+    table = load_survey(tmp_path / "survey.csv").set_index("workload")
+    assert table[list(FAULT_KINDS)].idxmax(axis=1).to_dict() == kinds
+    assert table[list(FAULT_KINDS)].sum(axis=1).equals(table["faults"])
+    assert not table["stale"].any() and (tmp_path / "survey.png").is_file()
 
 
 def build(tmp_path, source, *flags):

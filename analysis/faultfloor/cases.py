@@ -10,6 +10,7 @@ from faultfloor.errors import BadInputError, unknown
 LOOPS = "core-kernel"
 # These time single instructions, and stand for no program.
 MEASURING = {LOOPS, "crossings", "page-fill", "pointer-chase", "probes"}
+LONG = ("kbuild-compile", "kbuild-noop", "python-start", "redis-snapshot")
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ VARIANTS = (
     Case("alloc-churn-mimalloc", "alloc-churn", {"allocator": 2}),
     Case("replay", "replay", quick_sizes={"faults": 60}),
     Case("replay-kbuild-noop", "replay", {"trace": "kbuild-noop"}, long=True),
-    *(Case(name, name, long=True) for name in ("kbuild-compile", "kbuild-noop", "python-start")),
+    *(Case(name, name, long=True) for name in LONG),
 )
 
 

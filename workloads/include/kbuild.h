@@ -9,18 +9,21 @@
 #define FF_DIRECTORY "lib/math"
 #define FF_MODIFIED 1300000000
 #define FF_MAX_VARIABLES 256
-#define FF_MAKE "/usr/bin/make"
+/* The tree's records have it by this name, and another would relink the kernel. */
+#define FF_MAKE "make"
 /* As the top Makefile calls it. */
 #define FF_MAKE_DIRECTORY                                                                          \
-    FF_MAKE, "-rR", "-f", "scripts/Makefile.build", "obj=" FF_DIRECTORY, "need-builtin=1"
+    FF_MAKE, "-rR", "--no-print-directory", "-f", "scripts/Makefile.build", "obj=" FF_DIRECTORY,   \
+        "need-builtin=1"
 
-static unsigned ff_compiled;
+static unsigned ff_built;
 
+/* Kbuild writes a record beside everything that it builds. */
 static inline int
-ff_count_if_compiled(const char *path, const struct stat *status, int kind)
+ff_count_if_built(const char *path, const struct stat *status, int kind)
 {
     const char *suffix = strrchr(path, '.');
-    ff_compiled += kind == FTW_F && !strcmp(suffix, ".o") && status->st_mtime != FF_MODIFIED;
+    ff_built += kind == FTW_F && !strcmp(suffix, ".cmd") && status->st_mtime != FF_MODIFIED;
     return 0;
 }
 
@@ -45,17 +48,17 @@ ff_make_variables(int exported)
     return variables;
 }
 
-/* Fails unless make compiled just `objects` files: a missing tool can change its mind silently. */
+/* Fails unless make built just `objects` files: a missing tool can change its mind silently. */
 static inline int
 ff_make(char **command, int one_directory, unsigned objects)
 {
-    int status = ff_launch(command, ff_make_variables(one_directory));
-    if (ftw(one_directory ? "./" FF_DIRECTORY : ".", ff_count_if_compiled, 16))
+    int status = ff_launch("/usr/bin/make", command, ff_make_variables(one_directory));
+    if (ftw(one_directory ? "./" FF_DIRECTORY : ".", ff_count_if_built, 16))
         ff_fail("ftw");
-    ff_report("compiled", ff_compiled);
-    if (status || ff_compiled == objects)
+    ff_report("built", ff_built);
+    if (status || ff_built == objects)
         return status;
-    fprintf(stderr, "make compiled %u files, and should have compiled %u\n", ff_compiled, objects);
+    fprintf(stderr, "make built %u files, and should have built %u\n", ff_built, objects);
     return 1;
 }
 

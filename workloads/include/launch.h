@@ -8,7 +8,7 @@
 
 /* Returns its exit status, as a shell would give it. */
 static inline int
-ff_launch(char **command, char **variables)
+ff_launch(const char *program, char **command, char **variables)
 {
     /* A serial console would be most of what some programs do, so their output waits in a file. */
     int output = ff_cached_file(0);
@@ -18,8 +18,8 @@ ff_launch(char **command, char **variables)
     if (ff_fork() == 0) {
         dup2(output, STDOUT_FILENO);
         dup2(output, STDERR_FILENO);
-        execve(*command, command, variables);
-        ff_fail(*command);
+        execve(program, command, variables);
+        ff_fail(program);
     }
     int status;
     wait(&status);

@@ -7,5 +7,5 @@ main(int argc, char **argv)
     char **variables = calloc(argc, sizeof *variables), **command = argv + 1;
     for (char **next = variables; **command != '/'; command++)
         *next++ = *command;
-    return ff_launch(command, variables);
+    return ff_launch(*command, command, variables);
 }

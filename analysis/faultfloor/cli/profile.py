@@ -68,7 +68,7 @@ def _show(
     if arguments.json:
         print(labelled.to_json(orient="records", indent=1))
         return
-    print_table(title, list(table), summary(table, arguments.top).to_numpy().tolist())
+    print_table(title, list(table.columns), summary(table, arguments.top).to_numpy().tolist())
     print_notes([*notes, *(caveat for run in runs for caveat in run.caveats)])
 
 

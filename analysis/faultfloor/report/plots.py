@@ -105,8 +105,7 @@ def workloads_figure(table: pd.DataFrame) -> Figure:
     kinds.set(xlabel="% of page faults", xlim=(0, 100))
     _label_rows(share, list(table["workload"]))
     share.margins(y=0.01)
-    for axes, side in ((share, "left"), (kinds, "right")):
-        handles = axes.get_legend_handles_labels()
-        figure.legend(*handles, frameon=False, ncols=3, loc=f"outside lower {side}", fontsize=9)
+    for axes in (share, kinds):
+        axes.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1), fontsize=8)
     machines, sizes = (", ".join(table[column].unique()) for column in ("machine", "size"))
     return _finish(figure, table, f"Workloads at their {sizes} size on {machines}")
