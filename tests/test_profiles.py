@@ -42,8 +42,9 @@ def test_cycles_go_to_their_functions_and_callers(simulate_in, engine):
     }
     callers = {"twice;": 2, "recurse;": 1, "waits_for_a_child;": 1, "": 1}
     assert leaves == approx({f"region;{name}leaf": n for name, n in callers.items()}, rel=0.1)
-    assert stacks["region;touch;[entry]"] == approx(10 * 715, rel=0.15)
-    assert stacks["region;touch;[return]"] == approx(10 * 330, rel=0.15)
+    # The first of the ten faults also misses the caches, a few times.
+    assert 0 <= stacks["region;touch;[entry]"] - 10 * 715 < 8 * 210
+    assert 0 <= stacks["region;touch;[return]"] - 10 * 330 < 8 * 210
     assert "region;touch;asm_exc_page_fault_[k];exc_page_fault_[k]" in stacks
 
 
@@ -67,11 +68,7 @@ def test_a_profile_adds_up_to_its_region(simulate, simulate_in, choices):
     for name in ("entry", "return", "idle"):
         assert rows["cycles"].get(f"[{name}]", 0) == cycles[name]
     assert rows.query("file == '[kernel]'")["cycles"].sum() == cycles["kernel"]
-    assert (
-        rows.loc["asm_exc_page_fault", "entries"] == result.faults.count
-        if result.faults.count
-        else True
-    )
+    assert rows["entries"].get("asm_exc_page_fault", 0) == result.faults.count
     assert rows["cycles"].get("[unknown]", 0) < 0.001 * result.roi.cycles
 
 
