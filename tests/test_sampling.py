@@ -16,11 +16,12 @@ def window(user, faults=2):
     entry, back = 700 * faults, 300 * faults
     times = {"vector14.entry.cycles": entry, "vector14.return.cycles": back}
     cycles = {"cycles::user": user, "cycles::entry": entry, "cycles::return": back}
-    return {"instructions": 1000, **counts, **times, **cycles}
+    return {"instructions": 1000, "userInstructions": 1000, **counts, **times, **cycles}
 
 
-def region(instructions, faults):
-    counts = {"instructions": instructions, "cycles::idle": 77, "cycles::user": 1}
+def region(instructions, faults, kernel=0):
+    counts = {"instructions": instructions + kernel, "userInstructions": instructions}
+    counts |= {"cycles::idle": 77, "cycles::user": 1}
     counts |= {f"vector14.{path}.count": faults for path in ("entry", "return")}
     return {f"core.meter.{name}": value for name, value in counts.items()}
 
@@ -31,7 +32,7 @@ def test_students_quantiles_are_the_tabled_ones(freedom, tabled):
 
 
 def test_an_estimate_by_hand():
-    meter, sampled = estimate(region(100_000, 50), [window(900), window(1100)] * 5)
+    meter, sampled = estimate(region(100_000, 50), [window(900), window(1100)] * 15)
     assert meter.cycles() == {
         "user": 100_000,
         "kernel": 0,
@@ -40,8 +41,14 @@ def test_an_estimate_by_hand():
         "return": 15_000,
     }
     assert meter.floor_share() == approx(1 / 3)
-    # The mean of ten windows has a standard error of 100 / 3, and the region holds a hundred.
-    assert sampled.cycles == approx((150_077 - 7540, 150_077 + 7540), abs=2)
+    # The region holds a hundred windows, and Student's t for thirty is 2.045.
+    margin = 100 * 2.045 * 100 / 29**0.5
+    assert sampled.cycles == approx((150_077 - margin, 150_077 + margin), abs=5)
+
+
+def test_a_mode_that_no_window_held_is_not_free():
+    meter, _ = estimate(region(100_000, 50, kernel=500), [window(2000)] * 30)
+    assert meter.cycles()["kernel"] == 1000
 
 
 def test_the_interval_covers_as_often_as_it_says():
@@ -50,7 +57,7 @@ def test_the_interval_covers_as_often_as_it_says():
     faults = sum(each.get("vector14.entry.count", 0) for each in everything)
     whole = sum(each["cycles::user"] for each in everything) + 1000 * faults + 77
     trials = (
-        estimate(region(2_000_000, faults), chance.sample(everything, 12)) for _ in range(300)
+        estimate(region(2_000_000, faults), chance.sample(everything, 30)) for _ in range(300)
     )
     covered = sum(sampled.cycles[0] <= whole <= sampled.cycles[1] for _, sampled in trials)
     assert covered / 300 == approx(0.95, abs=0.03)
@@ -58,7 +65,7 @@ def test_the_interval_covers_as_often_as_it_says():
 
 @pytest.mark.parametrize(
     ("windows", "words"),
-    [([window(1)] * 9, "held 9 windows"), ([window(1)] + [window(1, 0)] * 20, "fewer than two")],
+    [([window(1)] * 29, "held 29 windows"), ([window(1)] + [window(1, 0)] * 40, "fewer than two")],
 )
 def test_too_little_is_no_estimate(windows, words):
     with pytest.raises(RunFailedError, match=words):
@@ -69,10 +76,10 @@ def test_too_little_is_no_estimate(windows, words):
 @pytest.mark.parametrize(
     ("workload", "period", "warmup", "length"),
     [
-        ("zero-fill", 25_000, 1500, 4000),
-        pytest.param("alloc-churn", 40_000, 2000, 5000, marks=pytest.mark.full),
-        pytest.param("exec-dynamic", 30_000, 2000, 5000, marks=pytest.mark.full),
-        pytest.param("redis-snapshot", 100_000, 5000, 10_000, marks=pytest.mark.full),
+        ("zero-fill", 12_000, 5000, 2200),
+        pytest.param("alloc-churn", 20_000, 5000, 3000, marks=pytest.mark.full),
+        pytest.param("exec-dynamic", 18_000, 5000, 3000, marks=pytest.mark.full),
+        pytest.param("redis-snapshot", 150_000, 5000, 10_000, marks=pytest.mark.full),
     ],
 )
 def test_the_interval_covers_the_whole_run(simulate, simulate_in, workload, period, warmup, length):

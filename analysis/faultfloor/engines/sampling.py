@@ -11,10 +11,25 @@ from faultfloor.errors import RunFailedError
 from faultfloor.results import Sampled
 
 CONFIDENCE = 0.95
-LEAST_WINDOWS = 10
-CROSSINGS = {"entry": (".entry",), "return": (".return", "otherReturns")}
+LEAST_WINDOWS = 30
+ALIKE = {"user": "kernel", "kernel": "user", "entry": "return", "return": "entry"}
 
 Window = Mapping[str, float]
+
+
+def _causes(counts: Window) -> dict[str, float]:
+    """The instructions of each mode, and the crossings in each direction."""
+
+    def total(*endings: str) -> float:
+        return sum(count for name, count in counts.items() if name.endswith(endings))
+
+    user = total("userInstructions")
+    return {
+        "user": user,
+        "kernel": counts["instructions"] - user,
+        "entry": total(".entry.count"),
+        "return": total(".return.count", "otherReturns.count"),
+    }
 
 
 class SampledMeter(Meter):
@@ -32,27 +47,21 @@ class SampledMeter(Meter):
         return self.totals[f"{group}.count"] * (self._mean(f"{group}.cycles", group) or 0)
 
     def cycles(self) -> dict[str, int]:
-        """Entry and return grow with their exact counts, and the modes with the instructions."""
-
-        def scale(*counters: str) -> float:
-            whole, part = (
-                sum(n for name, n in values.items() if name.endswith(counters))
-                for values in (self.totals, self.measured)
-            )
-            return whole / part if part else 0
-
-        scales = dict.fromkeys(("user", "kernel"), scale("instructions"))
-        scales |= {
-            path: scale(*(f"{g}.count" for g in groups)) for path, groups in CROSSINGS.items()
+        """Each part grows with the exact count of what it spends its cycles on."""
+        whole, part = _causes(self.totals), _causes(self.measured)
+        measured = {name: self.measured[f"cycles::{name}"] for name in whole}
+        # What no window held costs as much as what is most like it.
+        rates = {
+            name: measured[name] / part[name]
+            if part[name]
+            else measured[ALIKE[name]] / max(part[ALIKE[name]], 1)
+            for name in whole
         }
-        estimates = {
-            name: round(self.measured[f"cycles::{name}"] * scales[name]) for name in scales
-        }
-        return super().cycles() | estimates
+        return super().cycles() | {name: round(whole[name] * rates[name]) for name in whole}
 
 
 def student_quantile(probability: float, freedom: int) -> float:
-    """Abramowitz and Stegun, 26.7.5. Within 0.01% from 9 degrees of freedom on."""
+    """Abramowitz and Stegun, 26.7.5. Within 0.001 from 9 degrees of freedom on."""
     z = statistics.NormalDist().inv_cdf(probability)
     terms = (
         (z**3 + z) / 4,

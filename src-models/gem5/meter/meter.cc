@@ -38,6 +38,7 @@ Meter::Meter(BaseCPU &cpu)
     : statistics::Group(&cpu, "meter"), cpu(cpu),
       ADD_STAT(cycles, units::Cycle::get(), "Every cycle, by what the core was doing"),
       ADD_STAT(instructions, units::Count::get(), "Retired instructions"),
+      ADD_STAT(userInstructions, units::Count::get(), "Those of them in user mode"),
       ADD_STAT(abandoned, units::Count::get(), "Entries and returns that themselves faulted"),
       ADD_STAT(detectionCycles, units::Cycle::get(), "In the failing walks of page faults"),
       ADD_STAT(retryCycles, units::Cycle::get(), "In the walks that retried them"),
@@ -79,7 +80,7 @@ void
 Meter::resume()
 {
     asleep = thread->status() != ThreadContext::Active;
-    accountedUntil = last.cycles = cpu.curCycle();
+    resumedAt = accountedUntil = last.cycles = cpu.curCycle();
 }
 
 void
@@ -191,13 +192,15 @@ Meter::retire(const StaticInst &op, Addr pc)
     const uint64_t now = cpu.curCycle();
     if (crossing)
         end(now);
+    const bool user = encoding(op).mode.cpl == 3;
     if (follower)
         follower->reach(op, pc);
-    account(encoding(op).mode.cpl == 3 ? User : Kernel, now);
+    account(user ? User : Kernel, now);
     if (follower && ends_instruction)
         follower->pass(op);
     last = {now, last.instructions + ends_instruction};
     instructions += ends_instruction;
+    userInstructions += ends_instruction && user;
 }
 
 void
@@ -321,7 +324,8 @@ Meter::endReturn(uint64_t at)
         minusOrZero(crossing->start.cycles - event.handlerStart.cycles,
                     core.nested.cycles - event.nestedAtStart.cycles),
         minusOrZero(retired, core.nested.instructions - event.nestedAtStart.instructions)};
-    if (event.entryStart >= regionStart) {
+    // A handler that ran in part on the fast CPU has no time.
+    if (event.entryStart >= std::max(regionStart, resumedAt)) {
         vectors[event.vector].handler.sample(handler.cycles);
         vectors[event.vector].handlerInstructions += handler.instructions;
     }

@@ -106,7 +106,7 @@ class Meter : public statistics::Group
     std::optional<Follower> follower;
 
     bool asleep = false;
-    uint64_t regionStart = 0, accountedUntil = 0;
+    uint64_t regionStart = 0, resumedAt = 0, accountedUntil = 0;
     /** The last retirement of an instruction, or of a step of a repeated one. */
     Progress last;
     /** All that events from kernel mode have taken, for the handlers that they interrupted. */
@@ -116,7 +116,7 @@ class Meter : public statistics::Group
     Event pendingFault;
 
     statistics::Vector cycles;
-    statistics::Scalar instructions, abandoned;
+    statistics::Scalar instructions, userInstructions, abandoned;
     statistics::Scalar detectionCycles, retryCycles, squashedOps;
     StagedDurations otherReturns;
     std::deque<VectorStats> vectors;
