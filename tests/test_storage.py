@@ -10,9 +10,11 @@ import pandas as pd
 import pytest
 
 from faultfloor.build.cache import cached
+from faultfloor.cases import cases
 from faultfloor.errors import BadInputError
 from faultfloor.report import floor, plots
 from faultfloor.report.tables import write_csv
+from faultfloor.report.workloads import load_survey
 from faultfloor.results import StaleResultWarning, load_result, result_folder
 
 STORED = Path(__file__).parents[1] / "results"
@@ -66,6 +68,12 @@ def test_a_new_run_sets_the_old_result_aside(tmp_path):
             pass
     assert (tmp_path / "replaced-1" / "result.json").read_text() == "old"
     assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_the_stored_survey_has_every_workload_and_is_of_todays_model():
+    table = load_survey(STORED / "survey-quick.csv")
+    assert list(table["workload"]) == [case.name for case in cases() if case.is_workload]
+    assert not table["stale"].any()
 
 
 def test_the_stored_results_are_of_todays_model():

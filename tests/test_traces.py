@@ -55,6 +55,14 @@ SAMPLES = {
     "counter": (COUNTER, WITHOUT_BITS),
     "perf trace": (PERF_TRACE, [WITHOUT_BITS[0]._replace(address=2**48 + 0x1000), WITHOUT_BITS[1]]),
 }
+MORE_WORKLOADS = [
+    "zero-page",
+    "shared-map",
+    "exec-static",
+    "signal",
+    "python-start",
+    "redis-snapshot",
+]
 SAVED = {
     "clean": str.encode,
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
@@ -159,7 +167,16 @@ def test_a_run_writes_its_own_trace(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "workload", ["zero-fill", "cow", "file-map", "exec-dynamic", "alloc-churn"]
+    "workload",
+    [
+        "zero-fill",
+        "cow",
+        "file-map",
+        "exec-dynamic",
+        "alloc-churn",
+        "kbuild-noop",
+        *(pytest.param(name, marks=pytest.mark.full) for name in MORE_WORKLOADS),
+    ],
 )
 def test_a_replay_is_like_its_original(tmp_path, workload):
     original = record_on_qemu(tmp_path / "first", workload)
