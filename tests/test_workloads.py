@@ -1,6 +1,7 @@
 """The shipped workloads, and the user's own programs."""
 
 import json
+import random
 import subprocess
 
 import pytest
@@ -168,6 +169,20 @@ def test_a_program_gets_its_libraries_arguments_and_files(tmp_path, engine, link
     assert "argument <--a b; $c é>" in (tmp_path / "out" / "console.txt").read_text()
 
 
+def test_an_input_may_be_a_program_that_could_not_run(tmp_path):
+    build(tmp_path, "int main() {}")
+    code, chance = (tmp_path / "my program").read_bytes(), random.Random(1)
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "lacking").write_bytes(code.replace(b"libc.so.6", b"libx.so.6"))
+    for number in range(40):
+        damaged = bytearray(code)
+        for _ in range(8):
+            damaged[chance.randrange(-2000, 1000)] = chance.randrange(256)
+        (tmp_path / "data" / str(number)).write_bytes(damaged)
+    done = run_program(tmp_path, "qemu", "--input=data")
+    assert done.returncode == 0, done.stderr
+
+
 def test_a_program_can_mark_its_own_region(tmp_path):
     body = (
         "char *p = ff_map(99 * FF_PAGE); ff_ready(); ff_begin(); ff_write_pages(p, 33); ff_end();"
@@ -198,6 +213,8 @@ def test_a_program_that_cannot_run_is_refused(tmp_path):
     refused(run_program(tmp_path, "qemu", "--input=absent"), "absent")
 
     code = bytearray((tmp_path / "my program").read_bytes())
+    (tmp_path / "my program").write_bytes(code[:5000])
+    refused(run_program(tmp_path, "qemu"), "not a whole ELF program")
     code[18] = 183
     (tmp_path / "my program").write_bytes(code)
     refused(run_program(tmp_path, "qemu"), "EM_AARCH64")

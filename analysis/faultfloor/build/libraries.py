@@ -14,6 +14,9 @@ from faultfloor.errors import BadInputError
 LOADER = Path("/lib64/ld-linux-x86-64.so.2")
 # The loader looks here without being told.
 GUEST_FOLDER = "/lib/x86_64-linux-gnu"
+LOADER_SECONDS = 10
+# pyelftools seeks and reads wherever a damaged header points.
+DAMAGE = (ELFError, OSError, OverflowError, ValueError, AssertionError)
 
 
 def check_program(path: Path) -> bool:
@@ -25,12 +28,15 @@ def check_program(path: Path) -> bool:
                     f"{path} is a script. Give its interpreter as --program, and it as --input."
                 )
             elf = ELFFile(stream)
+            read = [each for kind in ("PT_LOAD", "PT_INTERP") for each in elf.iter_segments(kind)]
+            if any(each["p_offset"] + each["p_filesz"] > path.stat().st_size for each in read):
+                raise ELFError("a segment ends past the file")
             loaders = [
                 os.fsdecode(each.data().rstrip(b"\0")) for each in elf.iter_segments("PT_INTERP")
             ]
-    except OSError as error:
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise BadInputError(f"{path}: {error.strerror}") from error
-    except ELFError as error:
+    except DAMAGE as error:
         raise BadInputError(f"{path} is not a whole ELF program") from error
     if elf["e_machine"] != "EM_X86_64":
         raise BadInputError(f"{path} is for {elf['e_machine']}. Build it for x86-64.")
@@ -43,12 +49,12 @@ def check_program(path: Path) -> bool:
     return bool(loaders)
 
 
-def is_linked_dynamically(path: Path) -> bool:
-    """Whether a file of any kind is a program that the guest could start with its loader."""
+def libraries_if_program(path: Path) -> dict[str, Path]:
+    """For a file of any kind. One that could not run may still be read."""
     try:
-        return check_program(path)
+        return libraries_of([path]) if check_program(path) else {}
     except BadInputError:
-        return False
+        return {}
 
 
 def find_library(name: str) -> Path:
@@ -58,16 +64,30 @@ def find_library(name: str) -> Path:
     return path
 
 
+def _ask_loader(program: Path) -> str:
+    command = [LOADER, "--list", program.resolve()]
+    damaged = BadInputError(f"{program} is damaged: the loader cannot read it")
+    try:
+        done = subprocess.run(
+            command, capture_output=True, errors="surrogateescape", timeout=LOADER_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise damaged from None
+    if done.returncode < 0:
+        raise damaged
+    if done.returncode:
+        raise BadInputError(
+            f"{program} lacks a library: {done.stderr.strip().split('libraries: ')[-1]}. "
+            "Install it, or name its folder in LD_LIBRARY_PATH."
+        )
+    return done.stdout
+
+
 def libraries_of(programs: Iterable[Path]) -> dict[str, Path]:
     """By their paths in the guest. The host's loader finds them, and runs none of their code."""
     found = {str(LOADER): LOADER}
     for program in programs:
-        done = subprocess.run([LOADER, "--list", program.resolve()], capture_output=True, text=True)
-        if done.returncode:
-            raise BadInputError(
-                f"{program} lacks a library: {done.stderr.strip().split('libraries: ')[-1]}. "
-                "Install it, or name its folder in LD_LIBRARY_PATH."
-            )
-        for name, path in re.findall(r"^\t(\S+) => (.+) \(0x\w+\)$", done.stdout, re.MULTILINE):
+        listed = _ask_loader(program)
+        for name, path in re.findall(r"^\t(\S+) => (.+) \(0x\w+\)$", listed, re.MULTILINE):
             found[f"{GUEST_FOLDER}/{name}"] = Path(path)
     return found

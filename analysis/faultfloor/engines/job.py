@@ -10,7 +10,7 @@ from faultfloor.build.libraries import (
     GUEST_FOLDER,
     check_program,
     find_library,
-    is_linked_dynamically,
+    libraries_if_program,
     libraries_of,
 )
 from faultfloor.config.resolve import Config
@@ -46,13 +46,15 @@ def _contents(config: Config) -> tuple[list[str], dict[str, Path]]:
         command = [WORKLOAD, *config.arguments()]
     else:
         program = files[next(word for word in workload.command if word.startswith("/"))]
-        check_program(program)
+        dynamic += [program] if check_program(program) else []
         command = list(workload.command)
         if not marks_its_region(program):
             files[WORKLOAD] = guest.program(GUEST / "launcher", bits)
             command.insert(0, WORKLOAD)
-    dynamic += filter(is_linked_dynamically, workload.files.values())
-    return command, files | (libraries_of(dynamic) if dynamic else {})
+    files |= libraries_of(dynamic) if dynamic else {}
+    for path in workload.files.values():
+        files |= libraries_if_program(path)
+    return command, files
 
 
 def _archives(config: Config) -> list[Path]:

@@ -8,7 +8,6 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
-from elftools.common.exceptions import ELFError
 from elftools.elf.constants import P_FLAGS
 from elftools.elf.elffile import ELFFile
 from numpy.typing import NDArray
@@ -65,12 +64,13 @@ class _Table:
         known = symbols.function_starts(elf) if code else {}
         for segment in code:
             skipped = segment["p_offset"] % PAGE
-            base, size = segment["p_vaddr"] - skipped, segment["p_filesz"] + skipped
+            base, offset = segment["p_vaddr"] - skipped, segment["p_offset"] - skipped
+            size = min(segment["p_filesz"] + skipped, len(data) - offset)
             starts = {base: ""} | {at: name for at, name in known.items() if 0 <= at - base < size}
             places = np.array([at - base for at in starts])
             # A function that runs over the end of a page has another piece in the next.
             cuts = np.union1d(places, np.arange(0, size, PAGE))
-            keys = page_keys(data[segment["p_offset"] - skipped :][: size + -size % PAGE])
+            keys = page_keys(data[offset : offset + size + -size % PAGE])
             pieces = np.zeros(len(cuts), PIECE)
             pieces["key"] = keys[cuts // PAGE] + (cuts % PAGE).astype(np.uint64)
             numbers = self._number(starts, file)
@@ -82,8 +82,8 @@ def _write(kernel: Path, job: Path, folder: Path) -> None:
     table = _Table()
     parts = [table.of_kernel(kernel)]
     for path, data in cpio.executables(job):
-        # What is no program, or a damaged one, stays unknown.
-        with suppress(ELFError, IndexError, ValueError):
+        # What is no program, or a damaged one, stays unknown. pyelftools fails in many ways.
+        with suppress(Exception):
             parts += table.of_program(PurePosixPath(path).name, data)
     pieces = np.concatenate(parts)
     pieces[np.unique(pieces["key"], return_index=True)[1]].tofile(folder / TABLE_FILE)
