@@ -94,8 +94,9 @@ def workloads_figure(table: pd.DataFrame) -> Figure:
     places = range(len(table))
     share.barh(places, table["system_percent"], color=COLOURS["handler"], label="all system time")
     floor = share.barh(places, table["floor_percent"], color=COLOURS["entry"], label="the floor")
-    share.bar_label(floor, fmt="%.1f", padding=10, size=8)
-    share.plot(table["published_percent"], places, "k|", ms=12, label="the floor, as published")
+    share.bar_label(floor, fmt="%.1f", padding=3, size=8)
+    tops = [place - 0.4 for place in places]
+    share.plot(table["published_percent"], tops, "kv", ms=5, label="the floor, as published")
     share.set(xlabel="% of non-idle cycles", xlim=(0, 100))
 
     percents = 100 * table[list(FAULT_KINDS)].div(table["faults"].clip(lower=1), axis=0)
