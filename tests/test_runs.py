@@ -145,3 +145,12 @@ def test_doctor_names_what_is_missing():
     done = faultfloor("doctor", env={"QEMU": "/missing/qemu"})
     assert done.returncode == 1
     assert "QEMU is missing" in done.stdout and "apt-get install" in done.stdout
+
+
+@pytest.mark.parametrize("command", [["list"], ["list", "--markdown"]])
+def test_a_reader_that_stops_early_causes_no_message(command):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer) as pipe:
+        done = subprocess.run([*COMMAND, *command], stdout=pipe, stderr=subprocess.PIPE)
+    assert done.stderr == b""

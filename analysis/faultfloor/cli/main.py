@@ -1,6 +1,7 @@
 """Parses the command line, and turns failures into messages and exit statuses."""
 
 import argparse
+import os
 import signal
 import sys
 import warnings
@@ -49,10 +50,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     try:
-        return int(arguments.command(arguments) or 0)
+        status = int(arguments.command(arguments) or 0)
+        sys.stdout.flush()
+        return status
     except FaultFloorError as error:
         print(f"faultfloor: {error}", file=sys.stderr)
         return error.exit_status
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
     except OSError as error:
         print(f"faultfloor: {error}", file=sys.stderr)
         return 1
