@@ -9,6 +9,7 @@ import subprocess
 import pytest
 from pytest import approx
 
+from faultfloor.cases import named
 from faultfloor.config.resolve import resolve
 from faultfloor.engines.engine import choose_engine, run_aside
 from faultfloor.errors import BadInputError
@@ -57,9 +58,10 @@ SAMPLES = {
 }
 MORE_WORKLOADS = [
     "zero-page",
-    "shared-map",
     "exec-static",
-    "signal",
+    "alloc-churn-jemalloc",
+    "alloc-churn-mimalloc",
+    "kbuild-compile",
     "python-start",
     "redis-snapshot",
 ]
@@ -167,24 +169,46 @@ def test_a_run_writes_its_own_trace(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "workload",
+    "case",
     [
         "zero-fill",
         "cow",
         "file-map",
+        "file-map-single",
+        "shared-map",
+        "signal",
         "exec-dynamic",
         "alloc-churn",
         "kbuild-noop",
         *(pytest.param(name, marks=pytest.mark.full) for name in MORE_WORKLOADS),
     ],
 )
-def test_a_replay_is_like_its_original(tmp_path, workload):
-    original = record_on_qemu(tmp_path / "first", workload)
+def test_a_replay_is_like_its_original(tmp_path, case):
+    config = named([case])[0].config("haswell", {})
+    original = run_aside(choose_engine("qemu", trace=tmp_path / "first"), config)
     replay = record_on_qemu(tmp_path / "again", "replay", **{"workload.trace": f"{tmp_path}/first"})
-    assert replay.faults.count == replay.guest["minor_faults"] == original.faults.count
+    assert replay.faults.count == original.faults.count
+    assert replay.guest["failed_faults"] == original.guest.get("failed_faults", 0)
+    assert replay.guest["minor_faults"] + replay.guest["failed_faults"] == replay.faults.count
     assert replay.faults.floor_share == approx(original.faults.floor_share, rel=0.15)
     first, again = ([f[2:5] for f in read_faults(tmp_path / name)] for name in ("first", "again"))
     assert first == again
+
+
+def test_a_replay_writes_to_a_shared_file_where_its_original_did(tmp_path):
+    record_on_qemu(tmp_path / "first", "shared-map")
+    record_on_qemu(tmp_path / "again", "replay", **{"workload.trace": f"{tmp_path}/first"})
+    for name in ("first", "again"):
+        assert sum(fault.backing == "shared" for fault in read_faults(tmp_path / name)) == 4 * 64
+
+
+def test_a_fault_without_an_address_ends_in_a_signal(tmp_path):
+    kinds = [(access, "absent") for access in "rwx"] + [("w", "present")]
+    faults = [Fault(1, 0, *kind, "user", "anon", 0) for kind in 2 * kinds]
+    write_trace(tmp_path / "t", faults, lambda: Source(source="a test", unit="cycles"))
+    result = record_on_qemu(tmp_path / "again", "replay", **{"workload.trace": f"{tmp_path}/t"})
+    assert (result.guest["failed_faults"], result.guest["minor_faults"]) == (8, 0)
+    assert [fault[2:4] for fault in read_faults(tmp_path / "again")] == 2 * kinds
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -20,7 +20,7 @@ def kind_of(fault: Fault) -> str:
         return "signal"
     if fault.access == "w" and fault.page == "present":
         return "copy-on-write"
-    if fault.backing == "file":
+    if fault.backing != "anon":
         return "file write" if fault.access == "w" else "file read"
     return "zero-fill" if fault.access == "w" else "zero page"
 

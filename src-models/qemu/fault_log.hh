@@ -30,12 +30,12 @@ class FaultLog
         workSince = ~Cycle(0);
     }
 
-    /** The kernel has called one of a file's handlers. */
+    /** The kernel has called a function that serves only such a page. */
     void
-    sawFile()
+    saw(Backing backing)
     {
         if (std::vector<Fault> &faults = pending[guest.task()]; !faults.empty())
-            faults.back().inFile = true;
+            faults.back().backing = std::max(faults.back().backing, backing);
     }
 
     /** The first instruction after a fault's return has made these accesses, and retired `now`. */
@@ -52,20 +52,20 @@ class FaultLog
                                     : failed != end            ? failed->address
                                                                : 0;
             out << fault.gap << ' ' << fault.space << ' ' << address << ' ' << fault.code << ' '
-                << fault.inFile << '\n';
+                << int(fault.backing) << '\n';
         }
         pending.erase(guest.task());
         workSince = now;
     }
 
-    /** The last line has only the work after the last fault. */
+    /** The last line has the work after the last fault, and the size of fault-around. */
     void
     close(Cycle now)
     {
         for (const auto &[task, faults] : pending)
             for (const Fault &fault : faults)
                 out << fault.gap << ' ' << fault.space << " 0 " << fault.code << " 0\n";
-        out << now - std::min(now, workSince) << '\n';
+        out << now - std::min(now, workSince) << ' ' << guest.aroundPages() << '\n';
         out.close();
         if (!out)
             throw std::runtime_error("cannot write the list of faults");
@@ -77,7 +77,7 @@ class FaultLog
         Cycle gap;
         Address space, pc;
         uint64_t code;
-        bool inFile = false;
+        Backing backing = Backing::Anonymous;
     };
 
     const Linux &guest;

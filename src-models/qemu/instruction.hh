@@ -104,6 +104,14 @@ struct Instruction
     }
 };
 
+/** As in analysis/faultfloor/traces/format.py. A later one says more than an earlier one. */
+enum class Backing
+{
+    Anonymous,
+    File,
+    Shared
+};
+
 /** One of QEMU's translated blocks. */
 struct Block
 {
@@ -113,8 +121,8 @@ struct Block
     Functions::Piece piece = {};
     /** The event whose handler starts here, or -1. */
     int vector = -1;
-    /** Whether a function starts here that serves a fault from a file. */
-    bool mapsFile = false;
+    /** What it tells of a fault's page that a function starts here. */
+    Backing backing = Backing::Anonymous;
 };
 
 struct Access

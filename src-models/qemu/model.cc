@@ -215,8 +215,8 @@ Model::execute(const Execution &execution)
         return;
     if (block.vector >= 0 && execution.first == 0)
         deliver(execution);
-    if (block.mapsFile && faults)
-        faults->sawFile();
+    if (block.backing != Backing::Anonymous && faults)
+        faults->saw(block.backing);
     user = guest.isUser(block.instructions[0].pc);
     const unsigned finished = execution.started - !finishedLast(execution);
     aborted += execution.started - finished;

@@ -136,7 +136,7 @@ instrument(api::Tb *translated)
     if (block) {
         block->piece = functionOf(qemu_plugin_tb_get_insn(translated, 0));
         block->vector = session->guest->vectorAt(block->instructions[0].pc);
-        block->mapsFile = session->guest->mapsFile(block->instructions[0].pc);
+        block->backing = session->guest->backingAt(block->instructions[0].pc);
         qemu_plugin_register_vcpu_tb_exec_cb(translated, blockStarts, noRegisters, block);
     }
 }

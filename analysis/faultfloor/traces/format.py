@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from faultfloor import __version__
 from faultfloor.errors import BadInputError, invalid
@@ -39,7 +39,7 @@ class Fault(NamedTuple):
     mode: str
     """user or kernel."""
     backing: str
-    """anon or file."""
+    """anon, file, or shared for a write that goes to the file itself."""
     gap: int
     """Since the fault before it, in the header's unit."""
 
@@ -48,7 +48,7 @@ VALUES = {
     "access": ("r", "w", "x", UNKNOWN),
     "page": ("absent", "present", UNKNOWN),
     "mode": ("user", "kernel", UNKNOWN),
-    "backing": ("anon", "file", UNKNOWN),
+    "backing": ("anon", "file", "shared", UNKNOWN),
 }
 
 
@@ -69,6 +69,8 @@ class Source(BaseModel):
     lost: int = 0
     major: int = 0
     last_gap: int = 0
+    around_pages: int | None = Field(default=None, ge=1, le=512)
+    """The size of fault-around, if it was recorded."""
     warnings: list[str] = []
     provenance: dict[str, str] = {}
 

@@ -18,7 +18,7 @@ from faultfloor.traces.format import UNKNOWN, Fault, read_faults, read_header
 
 # As in the workload's main.c.
 STEP = struct.Struct("<IIHBB")
-ANONYMOUS, FILE, SHARED_UNTIL_WRITTEN = range(3)
+ANONYMOUS, FILE, SHARED_UNTIL_WRITTEN, SHARED_FILE, READ_ONLY, FORBIDDEN = range(6)
 ACCESSES = {"r": 0, "w": 1, "x": 2}
 KERNEL_MODE = 4
 LOADS_IN_A_ROUND = 4
@@ -44,6 +44,11 @@ def find_trace(name: str) -> Path:
 def replay_caveats(config: Config) -> list[str]:
     header = read_header(find_trace(config["workload.trace"]))
     caveats = [f"The trace did not record {ASSUMED[name]}." for name in header.not_recorded]
+    if header.around_pages is None:
+        caveats.append(
+            "The trace did not record how files were mapped: each is taken to be private, with "
+            f"{AROUND_PAGES} pages of fault-around."
+        )
     if header.unit == "ns":
         caveats.append(
             f"The trace did not record the work between faults: it is taken to be each gap less "
@@ -56,11 +61,15 @@ def _kind(fault: Fault) -> tuple[str, int]:
     access = fault.access
     if access == UNKNOWN:
         access = "r" if fault.backing == "file" else "w"
+    if not fault.address and fault.mode == "user":
+        return access, READ_ONLY if fault.page == "present" and access != "r" else FORBIDDEN
     if access == "w" and fault.page == "present":
         return access, SHARED_UNTIL_WRITTEN
+    if access == "w" and fault.backing == "shared":
+        return access, SHARED_FILE
+    in_file = fault.backing != "anon" and (fault.backing, access) != (UNKNOWN, "w")
     # Only a file's pages can hold code that has not been touched.
-    in_file = fault.backing == "file" or access == "x" or (fault.backing, access) == (UNKNOWN, "r")
-    return access, FILE if in_file else ANONYMOUS
+    return access, FILE if in_file or access == "x" else ANONYMOUS
 
 
 def _write_plan(config: Config, trace: Path, plan: Path) -> None:
@@ -69,6 +78,7 @@ def _write_plan(config: Config, trace: Path, plan: Path) -> None:
     round_cycles = LOADS_IN_A_ROUND * config["cache.l1d.latency"]
     scale = cycles_per_unit * config["workload.work_percent"] / 100 / round_cycles
     room = (config["memory.size_mib"] - RESERVED_MIB) << 20
+    around = header.around_pages or AROUND_PAGES
 
     # For each of the trace's page tables: its number here, and the pages that are mapped in it.
     tables: defaultdict[tuple[int, int, int], list[int]] = defaultdict(lambda: [0, -1])
@@ -81,14 +91,15 @@ def _write_plan(config: Config, trace: Path, plan: Path) -> None:
             number, page = divmod(fault.address // PAGE, TABLE_PAGES)
             mapped = 1 << page
             if memory == FILE and access != "w":
-                mapped = (1 << AROUND_PAGES) - 1 << page // AROUND_PAGES * AROUND_PAGES
+                mapped = (1 << around) - 1 << page // around * around
             table = tables[fault.process, memory, number]
-            if table[1] >> page & 1:
+            # A fault that ends in a signal leaves its page as it was.
+            if table[1] < 0 or (table[1] >> page & 1 and memory < READ_ONLY):
                 count += 1
                 table[:] = count - 1, 0
             table[1] |= mapped
 
-            needed += 2 * STEP.size + (PAGE if access == "w" else 0)
+            needed += 2 * STEP.size + (PAGE if access == "w" and memory < SHARED_FILE else 0)
             owed += max(fault.gap - header.bare_gap, 0) * scale
             rounds = min(int(owed), 2**32 - 1)
             owed -= rounds
@@ -103,7 +114,7 @@ def _write_plan(config: Config, trace: Path, plan: Path) -> None:
                     f"{header.faults} faults fit. Raise memory.size_mib, or set workload.faults."
                 )
         tail = 0 if config["workload.faults"] else header.last_gap * scale
-        out.write(STEP.pack(min(int(owed + tail), 2**32 - 1), count, 0, 0, 0))
+        out.write(STEP.pack(min(int(owed + tail), 2**32 - 1), count, around, 0, 0))
 
 
 def build_plan(config: Config) -> Path:

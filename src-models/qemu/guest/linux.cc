@@ -16,7 +16,8 @@ Linux::Linux(const Settings &settings, uint8_t *ram)
     : memory(ram, settings["memory.size_mib"] << 20, settings["guest.bits"]),
       kernelStart(memory.bits == 64 ? Address(1) << 63 : settings["linux.offset"]),
       kernelRoot(settings["linux.root"] - settings["linux.offset"]), idt(settings["linux.idt"]),
-      fileHandlers(settings.under("linux.file."))
+      fileHandlers(settings.under("linux.file.")), sharedWrite(settings.find("linux.shared_write")),
+      aroundSetting(settings.find("linux.around"))
 {
     const unsigned word = memory.bits / 8;
     const auto offsets = settings.find("linux.per_cpu_offset");
@@ -78,11 +79,20 @@ Linux::vectorAt(Address pc) const
     return found == handlers.end() || isUser(pc) ? -1 : found->second;
 }
 
-bool
-Linux::mapsFile(Address pc) const
+Backing
+Linux::backingAt(Address pc) const
 {
-    return std::any_of(fileHandlers.begin(), fileHandlers.end(),
-                       [pc](const auto &handler) { return handler.second == pc; });
+    if (pc == sharedWrite)
+        return Backing::Shared;
+    const auto here = [pc](const auto &handler) { return handler.second == pc; };
+    return std::any_of(fileHandlers.begin(), fileHandlers.end(), here) ? Backing::File
+                                                                       : Backing::Anonymous;
+}
+
+uint64_t
+Linux::aroundPages() const
+{
+    return aroundSetting ? memory.word(locate(*aroundSetting)) : 0;
 }
 
 bool

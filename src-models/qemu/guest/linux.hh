@@ -31,7 +31,9 @@ class Linux
     uint64_t task() const;
     /** The event whose handler starts at `pc`, or -1. */
     int vectorAt(Address pc) const;
-    bool mapsFile(Address pc) const;
+    Backing backingAt(Address pc) const;
+    /** The pages that a read of a file maps now, or 0 if the kernel does not tell. */
+    uint64_t aroundPages() const;
     bool hasInterruptStack(unsigned vector) const;
 
     /** Throws unless `address` is mapped now. */
@@ -44,6 +46,7 @@ class Linux
   private:
     std::unordered_map<Address, int> handlers;
     const Settings::Values fileHandlers;
+    const std::optional<Address> sharedWrite, aroundSetting;
     const uint8_t *loadedMm, *currentTask;
     unsigned pgdOffset = 0;
 };

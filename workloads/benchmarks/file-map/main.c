@@ -1,24 +1,5 @@
 /* A read of a mapped, cached file also maps the pages around it, unless fault-around is off. */
-#include <fcntl.h>
-#include <sys/mount.h>
-
-#include "faultfloor.h"
-
-#define LINUX_DEFAULT 16
-
-static void
-set_fault_around(uint64_t pages)
-{
-    if (ff_engine == FF_NATIVE) {
-        fputs("fault-around is a setting of the whole host, so it is left alone here\n", stderr);
-        exit(2);
-    }
-    if (mount("debug", "/proc/fs", "debugfs", 0, NULL))
-        ff_fail("mounting debugfs");
-    int file = open("/proc/fs/fault_around_bytes", O_WRONLY);
-    if (dprintf(file, "%" PRIu64, pages * FF_PAGE) < 0)
-        ff_fail("fault_around_bytes");
-}
+#include "fault_around.h"
 
 static void
 read_file(int file, uint64_t pages)
@@ -35,9 +16,7 @@ main(int argc, char **argv)
 {
     (void)argc;
     uint64_t pages = ff_parameter(argv, "pages"), rounds = ff_parameter(argv, "rounds");
-    ff_find_engine();
-    if (ff_parameter(argv, "around") != LINUX_DEFAULT)
-        set_fault_around(ff_parameter(argv, "around"));
+    ff_set_fault_around(ff_parameter(argv, "around"));
     int file = ff_cached_file(pages);
 
     ff_ready();

@@ -1,9 +1,10 @@
 /* Follows /plan, which analysis/faultfloor/traces/replay.py writes. */
 #include <fcntl.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "faultfloor.h"
+#include "fault_around.h"
 
 #define TABLE_PAGES 512
 #define TABLE_BYTES (TABLE_PAGES * FF_PAGE)
@@ -14,7 +15,11 @@ enum memory
 {
     ANONYMOUS,
     FILE_BACKED,
-    SHARED_UNTIL_WRITTEN
+    SHARED_UNTIL_WRITTEN,
+    SHARED_FILE,
+    /* A fault on these ends in a signal. */
+    READ_ONLY,
+    FORBIDDEN
 };
 
 enum how
@@ -25,7 +30,7 @@ enum how
     KERNEL_MODE = 4
 };
 
-/* The last step has only its work, and the number of tables. */
+/* The last step has its work, the number of tables, and as its page the size of fault-around. */
 struct step
 {
     uint32_t rounds, table;
@@ -42,7 +47,7 @@ address_of(const struct step *step)
 static void
 map_tables(const struct step *steps, const struct step *last)
 {
-    int file = ff_cached_file(0);
+    int file = ff_cached_file(0), shared_file = ff_cached_file(TABLE_PAGES);
     char *code = memset(ff_map(TABLE_BYTES), RETURN_OPCODE, TABLE_BYTES);
     if (write(file, code, TABLE_BYTES) != TABLE_BYTES)
         ff_fail("writing a file");
@@ -50,13 +55,17 @@ map_tables(const struct step *steps, const struct step *last)
 
     uint32_t mapped = 0;
     for (const struct step *step = steps; step != last; step++) {
-        int anonymous = step->memory == ANONYMOUS;
+        int shared = step->memory == SHARED_FILE;
+        int flags =
+            shared ? MAP_SHARED : MAP_PRIVATE | (step->memory == ANONYMOUS ? MAP_ANONYMOUS : 0);
+        int allowed = step->memory == READ_ONLY   ? PROT_READ
+                      : step->memory == FORBIDDEN ? PROT_NONE
+                                                  : PROT_READ | PROT_WRITE | PROT_EXEC;
         if (step->table == mapped &&
-            mmap(BASE + mapped++ * TABLE_BYTES, TABLE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,
-                 MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE | (anonymous ? MAP_ANONYMOUS : 0),
-                 anonymous ? -1 : file, 0) == MAP_FAILED)
+            mmap(BASE + mapped++ * TABLE_BYTES, TABLE_BYTES, allowed,
+                 flags | MAP_FIXED | MAP_NORESERVE, shared ? shared_file : file, 0) == MAP_FAILED)
             ff_fail("mmap");
-        if (step->memory == SHARED_UNTIL_WRITTEN)
+        if (step->memory == SHARED_UNTIL_WRITTEN || step->memory == READ_ONLY)
             ff_read_pages(address_of(step), 1);
     }
 }
@@ -72,10 +81,27 @@ work(uint32_t rounds)
     return chain;
 }
 
+static const struct step *volatile next;
+static sigjmp_buf after_signal;
+static uint64_t signals;
+
+/* The original's way back from its handler is part of the work that follows. */
 static void
-follow(const struct step *step, const struct step *last)
+skip(int number)
 {
-    for (; step != last; step++) {
+    (void)number;
+    if (next[-1].memory < READ_ONLY)
+        ff_fail("a fault that Linux should have resolved");
+    signals++;
+    siglongjmp(after_signal, 1);
+}
+
+static void
+follow(const struct step *last)
+{
+    sigsetjmp(after_signal, 0);
+    while (next != last) {
+        const struct step *step = next++;
         char *at = address_of(step) + work(step->rounds);
         if (step->how == READ)
             ff_read_pages(at, 1);
@@ -101,12 +127,19 @@ main(void)
     const struct step *steps = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, plan, 0);
     const struct step *last = steps + status.st_size / sizeof *steps - 1;
     map_tables(steps, last);
+    ff_set_fault_around(last->page);
+
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = skip, .sa_flags = SA_NODEFER}, NULL);
 
     ff_ready();
     /* The loop's own code and data must cause no fault in the region. */
-    work(1);
+    const struct step rehearsal[] = {{.table = last->table, .memory = FORBIDDEN}, {.rounds = 1}};
+    next = rehearsal;
+    follow(rehearsal + 1);
+    next = steps, signals = 0;
     ff_begin();
-    follow(steps, last);
+    follow(last);
     ff_end();
+    ff_report("failed_faults", signals);
     return 0;
 }

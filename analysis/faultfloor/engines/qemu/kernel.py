@@ -23,6 +23,8 @@ OPTIONAL = {
     # A kernel for one core has none.
     "per_cpu_offset": "__per_cpu_offset",
     **{f"file.{name}": name for name in ("filemap_map_pages", "filemap_fault", "shmem_fault")},
+    "shared_write": "fault_dirty_shared_page",
+    "around": "fault_around_pages",
 }
 ISOLATION_OFF = {"nopti", "pti=off", "mitigations=off"}
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from faultfloor.traces.format import Fault, Source, kind_of, write_trace
+from faultfloor.traces.format import VALUES, Fault, Source, kind_of, write_trace
 
 LISTING = "faults.txt"
 
@@ -17,17 +17,17 @@ def convert(work: Path, out: Path, provenance: dict[str, str]) -> None:
         with (work / LISTING).open() as lines:
             for line in lines:
                 gap, *fields = map(int, line.split())
-                if not fields:
-                    source.last_gap = gap
+                if len(fields) == 1:
+                    source.last_gap, source.around_pages = gap, fields[0] or None
                     continue
-                space, address, code, in_file = fields
+                space, address, code, backing = fields
                 failed += not address
                 process = processes.setdefault(space, len(processes))
-                yield Fault(process, address, *kind_of(code), "file" if in_file else "anon", gap)
+                yield Fault(process, address, *kind_of(code), VALUES["backing"][backing], gap)
         if failed:
             source.warnings.append(
                 f"{failed} faults were not retried at once, as after a signal. Their addresses "
-                "are unknown, and a replay resolves them in the kernel."
+                "are unknown. In a replay, those of user code end in a signal."
             )
 
     write_trace(out, faults(), lambda: source)
