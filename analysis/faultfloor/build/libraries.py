@@ -65,7 +65,7 @@ def find_library(name: str) -> Path:
 
 
 def _ask_loader(program: Path) -> str:
-    command = [LOADER, "--list", program.resolve()]
+    command = [str(LOADER), "--list", str(program.resolve())]
     damaged = BadInputError(f"{program} is damaged: the loader cannot read it")
     try:
         done = subprocess.run(
