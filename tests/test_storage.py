@@ -70,8 +70,9 @@ def test_a_new_run_sets_the_old_result_aside(tmp_path):
     assert (tmp_path / "notes.txt").read_text() == "mine"
 
 
-def test_the_stored_survey_has_every_workload_and_is_of_todays_model():
-    table = load_survey(STORED / "survey-quick.csv")
+@pytest.mark.parametrize("size", ["quick", "full"])
+def test_the_stored_survey_has_every_workload_and_is_of_todays_model(size):
+    table = load_survey(STORED / f"survey-{size}.csv")
     assert list(table["workload"]) == [case.name for case in cases() if case.is_workload]
     assert not table["stale"].any()
 

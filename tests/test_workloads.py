@@ -112,18 +112,14 @@ def test_redis_copies_the_pages_that_it_writes_during_a_save(simulate_in):
 
 
 @pytest.mark.parametrize(
-    ("workload", "tree", "compiled", "programs"),
+    ("workload", "compiled", "programs"),
     [
-        ("kbuild-noop", None, 0, {"make"}),
-        pytest.param("kbuild-noop", 1, 0, {"make", "sh", "cc1"}, marks=pytest.mark.full),
-        pytest.param(
-            "kbuild-compile", None, 1, {"make", "sh", "cc1", "as"}, marks=pytest.mark.full
-        ),
+        ("kbuild-noop", 0, {"make"}),
+        pytest.param("kbuild-compile", 1, {"make", "sh", "cc1", "as"}, marks=pytest.mark.full),
     ],
 )
-def test_a_build_runs_the_real_tools(simulate_in, workload, tree, compiled, programs):
-    sizes = {"workload.tree": tree, "memory.size_mib": 768} if tree else {}
-    folder = simulate_in(workload, sizes, "qemu")
+def test_a_build_runs_the_real_tools(simulate_in, workload, compiled, programs):
+    folder = simulate_in(workload, engine="qemu")
     assert checked(folder).guest["built"] == compiled
     assert programs <= {file for _, file in load_profile(folder)[1].functions}
     assert "not found" not in (folder / "console.txt").read_text()

@@ -18,7 +18,7 @@ LINUX_SOURCE = Path("/usr/src/linux-source-6.12.tar.xz")
 WORD_SIZES = {"EM_X86_64": 64, "EM_386": 32}
 C_LIBRARIES = {64: "libc6-dev", 32: "gcc-multilib"}
 KERNEL_TOOLS = ("make", "flex", "bison", "bc", "tar", "xz", "perl")
-TREE_TIMES = {"directory": "a minute", "tinyconfig": "some minutes", "defconfig": "an hour"}
+TREE_TIMES = {"directory": "a minute", "defconfig": "an hour"}
 
 
 def linux_source() -> Path:

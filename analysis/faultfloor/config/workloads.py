@@ -37,7 +37,7 @@ class _Manifest(BaseModel, extra="forbid"):
     libraries: list[str] = []
     command: list[str] = []
     trace: str | None = None
-    trees: list[Literal["directory", "tinyconfig", "defconfig"]] = []
+    trees: list[Literal["directory", "defconfig"]] = []
     needs: dict[
         Literal["memory.size_mib", "limits.guest_seconds", "limits.host_seconds"], _Sized
     ] = {}
