@@ -85,7 +85,9 @@ def test_too_little_is_no_estimate(windows, words):
 def test_the_interval_covers_the_whole_run(simulate, simulate_in, workload, period, warmup, length):
     keys = {"sampling.period": period, "sampling.warmup": warmup, "sampling.window": length}
     whole, part = simulate(workload), simulate(workload, keys)
-    assert part.faults.count == whole.faults.count
+    # Timer ticks fall elsewhere, so a program that reads the clock may fault a little differently.
+    assert part.faults.count == approx(whole.faults.count, rel=0.01)
+    assert len({run.guest["minor_faults"] - run.faults.count for run in (whole, part)}) == 1
     assert part.roi.instructions == approx(whole.roi.instructions, rel=0.01)
     assert part.sampled.instructions < whole.roi.instructions / 5
     assert part.sampled.cycles[0] < whole.roi.cycles < part.sampled.cycles[1]
