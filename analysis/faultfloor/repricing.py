@@ -106,27 +106,34 @@ class _Changes:
         least = LEAST_STALL * (sum(stalls.values()) > 0)
         return {kind: np.maximum(stall, least) + value("uops") for kind, stall in stalls.items()}
 
-    def total(self, prefix: str, kinds: Mapping[str, int]) -> Array:
-        """The added cycles of one stage or instruction, which ran `kinds` times."""
-        changes = self.by_kind.get(prefix)
-        return sum((count * changes[kind] for kind, count in kinds.items() if changes), self.zero)
+    def total(self, prefix: str, kinds: Mapping[str, int], waived: int = 0) -> Array:
+        """The added cycles of one stage or instruction, which ran `kinds` times.
 
-    def path(self, path: str, kinds: Mapping[str, int]) -> Array:
-        return sum((self.total(f"{path}.{stage}", kinds) for stage in STAGES[path]), self.zero)
+        Of those, a mechanism spared it `waived`, which are taken from each kind alike.
+        """
+        changes = self.by_kind.get(prefix)
+        whole = sum((count * changes[kind] for kind, count in kinds.items() if changes), self.zero)
+        return whole * (1 - waived / sum(kinds.values())) if waived else whole
+
+    def path(self, path: str, kinds: Mapping[str, int], waived: Mapping[str, int]) -> Array:
+        stages = (self.total(f"{path}.{name}", kinds, waived.get(name, 0)) for name in STAGES[path])
+        return sum(stages, self.zero)
+
+    def events(self, path: str, *events: Events) -> Array:
+        counts = ((getattr(e, f"{path}_kinds"), getattr(e, f"{path}_waived")) for e in events)
+        return sum((self.path(path, *each) for each in counts), self.zero)
 
 
 def _figures(result: Result, changes: _Changes) -> dict[str, Array]:
     faults, vectors = result.faults, result.vectors.values()
-    entries = {kind: sum(each.entry_kinds.get(kind, 0) for each in vectors) for kind in KINDS}
-    returns = {kind: sum(each.return_kinds.get(kind, 0) for each in vectors) for kind in KINDS}
     priced = {name: changes.total(name, {"usual": result.priced[name].count}) for name in PRICED}
     added = {
         "user": priced.pop("syscall"),
         "kernel": sum(priced.values(), changes.zero),
         "idle": changes.zero,
-        "entry": changes.path("entry", entries),
-        "return": changes.path("return", returns)
-        + changes.path("return", result.other_returns.kinds),
+        "entry": changes.events("entry", *vectors),
+        "return": changes.events("return", *vectors)
+        + changes.path("return", result.other_returns.kinds, result.other_returns.waived),
     }
     before = result.cycles.model_dump()
     figures = {"roi.cycles": result.roi.cycles + sum(added.values(), changes.zero)}
@@ -135,7 +142,7 @@ def _figures(result: Result, changes: _Changes) -> dict[str, Array]:
     floor = changes.zero
     for path in STAGES:
         kinds, mean = getattr(faults, f"{path}_kinds"), getattr(faults, f"{path}_cycles")
-        total = (mean or 0) * sum(kinds.values()) + changes.path(path, kinds)
+        total = (mean or 0) * sum(kinds.values()) + changes.events(path, faults)
         figures[f"faults.{path}_cycles"] = total / (sum(kinds.values()) or np.nan)
         floor = floor + total
     figures["faults.floor_share"] = floor / (figures["roi.cycles"] - result.cycles.idle)
@@ -154,7 +161,8 @@ def _events(events: Events, changes: _Changes) -> dict[str, Any]:
     for path, names in STAGES.items():
         kinds = fields[f"{path}_kinds"]
         for stage in names if kinds else ():
-            added = float(changes.total(f"{path}.{stage}", kinds)[0]) / sum(kinds.values())
+            waived = fields[f"{path}_waived"].get(stage, 0)
+            added = float(changes.total(f"{path}.{stage}", kinds, waived)[0]) / sum(kinds.values())
             fields[f"{path}_stages"][stage] += added
             fields[f"{path}_cycles"] += added
     # The run does not say which priced instructions lay inside which handler.
@@ -180,7 +188,8 @@ def reprice(result: Result, values: Mapping[str, object]) -> Result:
     fields["vectors"] = {number: _events(each, changes) for number, each in result.vectors.items()}
     others = fields["other_returns"]
     if others["count"]:
-        others["cycles"] += changes.path("return", others["kinds"])[0] / others["count"]
+        added = changes.path("return", others["kinds"], others["waived"])
+        others["cycles"] += added[0] / others["count"]
     for name, timed in fields["priced"].items():
         if timed["count"]:
             timed["cycles"] += changes.total(name, {"usual": 1})[0]

@@ -65,6 +65,9 @@ class Events(_Record):
     entry_kinds: dict[str, int]
     """How often each of a stage's prices applied."""
     return_kinds: dict[str, int]
+    entry_waived: dict[str, int] = {}
+    """How often a mechanism spared each stage its added cycles."""
+    return_waived: dict[str, int] = {}
 
 
 class Faults(Events):
@@ -81,6 +84,7 @@ class Timed(_Record):
 
 class Returns(Timed):
     kinds: dict[str, int]
+    waived: dict[str, int] = {}
 
 
 class Host(_Record):
@@ -104,6 +108,8 @@ class Result(_Record):
     engine: Literal["gem5", "qemu"]
     repriced: bool = False
     """Whether it is predicted from another run, and not simulated."""
+    priced_only: bool = False
+    """Whether its mechanisms were only priced, and not executed."""
     sampled: Sampled | None = None
     config: dict[str, Any]
     sources: dict[str, str]
@@ -115,6 +121,9 @@ class Result(_Record):
     vectors: dict[int, Events]
     other_returns: Returns
     priced: dict[str, Timed]
+    storage_bits: int = 0
+    mechanisms: dict[str, dict[str, float]] = {}
+    """The statistics of each that was executed, over all cores."""
     guest: dict[str, int]
     host: Host
 
@@ -126,7 +135,8 @@ class Result(_Record):
     @property
     def maker(self) -> str:
         """The engine, as tables and figures name it."""
-        return self.engine + " (re-priced)" * self.repriced + " (sampled)" * bool(self.sampled)
+        notes = {"priced": self.priced_only, "re-priced": self.repriced, "sampled": self.sampled}
+        return self.engine + "".join(f" ({note})" for note, holds in notes.items() if holds)
 
     @property
     def title(self) -> str:

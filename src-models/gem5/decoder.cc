@@ -42,23 +42,24 @@ const std::map<Opcode, Replacement> replacements = {
 } // namespace
 
 Decoder::Decoder(const Params &params)
-    : X86ISA::Decoder(params), settings(params.settings), staged(settings["staged"])
-{
-    entryWithErrorCode = addEntryRoutine(true);
-    entryWithoutErrorCode = addEntryRoutine(false);
-}
+    : X86ISA::Decoder(params), settings(params.settings),
+      mechanisms(*static_cast<Mechanisms *>(params.mechanisms)), staged(settings["staged"])
+{}
 
 StaticInstPtr
 Decoder::addEntryRoutine(bool has_error_code)
 {
-    X86ISA::ExtMachInst none;
-    none.reset();
-    Program program("entry", none, settings);
-    programs::event(program, has_error_code);
-    const std::vector<StaticInstPtr> ops = program.finish();
-
     // The first micro-op stands at gem5's own entry label and jumps to the rest.
     const size_t start = stock::firstFreeRomAddress + rom.size();
+    X86ISA::ExtMachInst none;
+    none.reset();
+    Program program("entry", none, settings, mechanisms, romMicroPC(start) - 1);
+    if (std::none_of(mechanisms.all().begin(), mechanisms.all().end(), [&](const auto &each) {
+            return each->enabled() && each->deliver(program, has_error_code);
+        }))
+        programs::event(program, has_error_code);
+    const std::vector<StaticInstPtr> ops = program.finish();
+
     fatal_if(start + ops.size() >= MicroPCRomBit, "The entry stages overflow the microcode ROM");
     static_cast<Microop &>(*ops.front()).jumpTo(romMicroPC(start));
     rom.insert(rom.end(), ops.begin() + 1, ops.end());
@@ -68,10 +69,15 @@ Decoder::addEntryRoutine(bool has_error_code)
 StaticInstPtr
 Decoder::fetchRomMicroop(MicroPC address, StaticInstPtr macroop)
 {
-    if (staged && address == stock::entryWithErrorCode)
-        return entryWithErrorCode;
-    if (staged && address == stock::entryWithoutErrorCode)
-        return entryWithoutErrorCode;
+    const bool has_error_code = address == stock::entryWithErrorCode;
+    if (staged && (has_error_code || address == stock::entryWithoutErrorCode)) {
+        Microcode &code = microcodes[mechanisms.enabled()];
+        StaticInstPtr &entry =
+            has_error_code ? code.entryWithErrorCode : code.entryWithoutErrorCode;
+        if (!entry)
+            entry = addEntryRoutine(has_error_code);
+        return entry;
+    }
     if (const size_t index = normalMicroPC(address) - stock::firstFreeRomAddress;
         index < rom.size())
         return rom[index];
@@ -81,12 +87,19 @@ Decoder::fetchRomMicroop(MicroPC address, StaticInstPtr macroop)
 StaticInstPtr
 Decoder::substitute(Opcode opcode, const StaticInstPtr &original) const
 {
-    const Replacement &replacement = replacements.at(opcode);
-    for (const char *condition : replacement.conditions)
-        if (!settings[condition])
+    const auto usual = replacements.find(opcode);
+    const bool has_usual = usual != replacements.end();
+    Program program(has_usual ? usual->second.name : "mechanism", encoding(*original), settings,
+                    mechanisms);
+    if (std::none_of(mechanisms.all().begin(), mechanisms.all().end(),
+                     [&](const auto &each) { return each->replace(program, *original); })) {
+        if (!has_usual)
             return original;
-    Program program(replacement.name, encoding(*original), settings);
-    replacement.emit(program);
+        for (const char *condition : usual->second.conditions)
+            if (!settings[condition])
+                return original;
+        usual->second.emit(program);
+    }
     const StaticInstPtr instruction = program.finishInstruction();
     instruction->size(original->size());
     return instruction;
@@ -97,9 +110,9 @@ Decoder::decode(PCStateBase &next_pc)
 {
     StaticInstPtr original = X86ISA::Decoder::decode(next_pc);
     const Opcode opcode = original ? identify(encoding(*original)) : Opcode::Other;
-    if (opcode == Opcode::Other)
+    if (!original || (opcode == Opcode::Other && mechanisms.all().empty()))
         return original;
-    StaticInstPtr &known = substitutes[original.get()];
+    StaticInstPtr &known = microcodes[mechanisms.enabled()].substitutes[original.get()];
     if (!known)
         known = substitute(opcode, original);
     return known;

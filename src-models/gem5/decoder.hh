@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "arch/x86/decoder.hh"
+#include "gem5/mechanism.hh"
 #include "gem5/opcodes.hh"
 
 namespace gem5::faultfloor
@@ -21,17 +22,24 @@ class Decoder : public X86ISA::Decoder
     StaticInstPtr fetchRomMicroop(MicroPC address, StaticInstPtr macroop) override;
 
   private:
+    /** Our microcode, while one set of mechanisms is enabled. */
+    struct Microcode
+    {
+        StaticInstPtr entryWithErrorCode, entryWithoutErrorCode;
+        /** gem5 keeps decoded instructions for good, so their addresses serve as keys. */
+        std::unordered_map<const StaticInst *, StaticInstPtr> substitutes;
+    };
+
     /** Adds an entry routine to our part of the ROM, and returns its first micro-op. */
     StaticInstPtr addEntryRoutine(bool has_error_code);
     /** Our instruction for `original`, or `original` where the settings keep it. */
     StaticInstPtr substitute(Opcode opcode, const StaticInstPtr &original) const;
 
     const Settings settings;
+    const Mechanisms &mechanisms;
     const bool staged;
     std::vector<StaticInstPtr> rom;
-    StaticInstPtr entryWithErrorCode, entryWithoutErrorCode;
-    /** gem5 keeps decoded instructions for good, so their addresses serve as keys. */
-    std::unordered_map<const StaticInst *, StaticInstPtr> substitutes;
+    std::map<uint64_t, Microcode> microcodes;
 };
 
 } // namespace gem5::faultfloor

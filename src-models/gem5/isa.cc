@@ -10,8 +10,9 @@ namespace gem5::faultfloor
 using namespace X86ISA;
 
 Isa::Isa(const Params &params, const Settings &settings)
-    : ISA(params), cr4Bits(mask(11) | (settings["mmu.pcid"] ? cr4Pcid : 0) |
-                           (settings["identity.smep"] ? cr4Smep : 0)),
+    : ISA(params), mechanisms(*static_cast<Mechanisms *>(params.mechanisms)),
+      ownCr4Bits(mask(11) | (settings["mmu.pcid"] ? cr4Pcid : 0) |
+                 (settings["identity.smep"] ? cr4Smep : 0)),
       leaves(settings.under("cpuid.")), msrs(settings.under("msr."))
 {}
 
@@ -24,6 +25,9 @@ Isa::cpuidLeaf(uint32_t leaf, uint32_t subleaf) const
              {csprintf("%x.%d", leaf, reg), csprintf("%x.%x.%d", leaf, subleaf, reg)})
             if (const auto found = leaves.find(key); found != leaves.end())
                 result[reg] = found->second;
+    for (const auto &[where, added] : mechanisms.cpuidBits)
+        if (where[0] == leaf && where[1] == subleaf)
+            result[where[2]] |= added;
     // Each core reports its own APIC ID.
     if (leaf == 1)
         replaceBits(result[1], 31, 24, tc->contextId());
@@ -34,12 +38,14 @@ RegVal *
 Isa::findMsr(uint32_t number)
 {
     const auto found = msrs.find(csprintf("%x", number));
-    return found == msrs.end() ? nullptr : &found->second;
+    return found == msrs.end() ? mechanisms.findMsr(number) : &found->second;
 }
 
 void
 Isa::setMiscReg(RegIndex index, RegVal value)
 {
+    for (const auto &mechanism : mechanisms.all())
+        mechanism->controlWritten(index);
     if (index == misc_reg::Cr3) {
         ISA::setMiscReg(index, value & ~cr3KeepEntries);
         static_cast<Mmu *>(tc->getMMUPtr())->switchAddressSpace(*tc, value & cr3KeepEntries);

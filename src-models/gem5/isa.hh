@@ -5,7 +5,7 @@
 #include <map>
 
 #include "arch/x86/isa.hh"
-#include "gem5/params.hh"
+#include "gem5/mechanism.hh"
 #include "params/X86ISA.hh"
 
 namespace gem5::faultfloor
@@ -37,11 +37,17 @@ class Isa : public X86ISA::ISA
     void unserialize(CheckpointIn &cp) override;
 
     /** The bits that software may set. */
-    const RegVal cr4Bits;
+    RegVal
+    cr4Bits() const
+    {
+        return ownCr4Bits | mechanisms.cr4Bits;
+    }
 
   private:
     Isa(const Params &params, const Settings &settings);
 
+    Mechanisms &mechanisms;
+    const RegVal ownCr4Bits;
     /** Keyed `LEAF.REGISTER`, or `LEAF.SUBLEAF.REGISTER`. */
     const Settings::Values leaves;
     Settings::Values msrs;

@@ -4,6 +4,7 @@
 
 #include "gem5/decoder.hh"
 #include "gem5/isa.hh"
+#include "gem5/mechanism.hh"
 #include "gem5/memory/data_port.hh"
 #include "gem5/memory/mmu.hh"
 #include "gem5/meter/cpus.hh"
@@ -27,6 +28,7 @@ bindParams(py::module_ &module, const std::string &name)
                module, (name + "Params").c_str(), py::dynamic_attr())
         .def(py::init<>())
         .def_readwrite("settings", &Params::settings)
+        .def_readwrite("mechanisms", &Params::mechanisms)
         .def("create", [](const Params &params) -> Stock * { return new Object(params); });
 }
 
@@ -34,6 +36,8 @@ bindParams(py::module_ &module, const std::string &name)
 
 PYBIND11_MODULE(_faultfloor, module)
 {
+    bindParams<Mechanisms, SimObject, SimObjectParams>(module, "FaultFloorMechanisms")
+        .def_readwrite("system", &Mechanisms::Params::system);
     bindParams<Decoder, X86ISA::Decoder, X86DecoderParams>(module, "FaultFloorDecoder");
     bindParams<Isa, X86ISA::ISA, X86ISAParams>(module, "FaultFloorISA");
     bindParams<Mmu, X86ISA::MMU, X86MMUParams>(module, "FaultFloorMMU");

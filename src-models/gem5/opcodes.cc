@@ -54,6 +54,8 @@ identifyTwoByte(const ExtMachInst &inst, bool is_64_bit)
         return Opcode::Invlpg;
     if (op == 0x01 && kernel && reg == 7 && inst.modRM.rm == 0)
         return Opcode::Swapgs;
+    if (op == 0x01 && kernel && repeat && !memory && reg == 1 && inst.modRM.rm == 2)
+        return inst.legacy.rep ? Opcode::Eretu : Opcode::Erets;
     if (op == 0x05)
         return Opcode::Syscall;
     if (op == 0x07 && kernel && inst.rex.w)

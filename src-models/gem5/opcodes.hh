@@ -20,6 +20,9 @@ enum class Opcode
     Verw = priced::Verw,
     SoftwareInterrupt,
     Iret,
+    /** FRED's returns, which only a mechanism can give a program. */
+    Eretu,
+    Erets,
     RepeatedStos,
     RepeatedMovs,
     NonTemporalStore,

@@ -6,6 +6,11 @@
 
 #include "cost/stages.hh"
 
+namespace gem5
+{
+class SimObject;
+}
+
 namespace gem5::faultfloor
 {
 
@@ -16,6 +21,8 @@ template <class StockParams>
 struct Configured : StockParams
 {
     std::vector<std::string> settings;
+    /** The core's Mechanisms, for the objects that consult them. */
+    SimObject *mechanisms = nullptr;
 };
 
 } // namespace gem5::faultfloor

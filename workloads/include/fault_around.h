@@ -9,6 +9,19 @@
 
 #define FF_LINUX_AROUND 16
 
+/* Returns the size that Linux then has. */
+static inline uint64_t
+ff_write_fault_around(uint64_t pages)
+{
+    char text[32] = "";
+    if (mount("debug", "/proc/fs", "debugfs", 0, NULL))
+        ff_fail("mounting debugfs");
+    int file = open("/proc/fs/fault_around_bytes", O_RDWR | O_CLOEXEC);
+    if (dprintf(file, "%" PRIu64, pages * FF_PAGE) < 0 || read(file, text, sizeof text - 1) < 0)
+        ff_fail("fault_around_bytes");
+    return strtoull(text, NULL, 10) / FF_PAGE;
+}
+
 static inline void
 ff_set_fault_around(uint64_t pages)
 {
@@ -19,11 +32,11 @@ ff_set_fault_around(uint64_t pages)
         fputs("fault-around is a setting of the whole host, so it is left alone here\n", stderr);
         exit(2);
     }
-    if (mount("debug", "/proc/fs", "debugfs", 0, NULL))
-        ff_fail("mounting debugfs");
-    int file = open("/proc/fs/fault_around_bytes", O_WRONLY);
-    if (dprintf(file, "%" PRIu64, pages * FF_PAGE) < 0)
-        ff_fail("fault_around_bytes");
+    if (getenv("FAULTFLOOR_AROUND")) {
+        fputs("this workload sets fault-around, and so does kernel.fault_around_pages\n", stderr);
+        exit(2);
+    }
+    ff_write_fault_around(pages);
 }
 
 #endif

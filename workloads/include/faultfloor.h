@@ -5,6 +5,7 @@
 #define FAULTFLOOR_H
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -16,6 +17,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "kernel_counters.h"
 #include "requests.h"
 
 #define FF_PAGE 4096UL
@@ -32,6 +34,8 @@ static enum
 } ff_engine;
 static uint64_t ff_start_tsc;
 static long ff_start_faults;
+static int ff_counters_file;
+static struct ff_counters ff_start_counters;
 static struct rusage ff_usage[2] __attribute__((aligned(512)));
 
 static inline _Noreturn void
@@ -58,7 +62,7 @@ ff_parameter(char **argv, const char *name)
     exit(2);
 }
 
-/* Untouched private memory in 4 KiB pages. */
+/* Untouched private memory, in 4 KiB pages unless the design has larger ones. */
 static inline char *
 ff_map(uint64_t bytes)
 {
@@ -70,7 +74,8 @@ ff_map(uint64_t bytes)
     if (start == MAP_FAILED)
         ff_fail("mmap");
     /* This fails only on a kernel that has no huge pages to refuse. */
-    madvise(start, bytes, MADV_NOHUGEPAGE);
+    if (!getenv("FAULTFLOOR_LARGE_PAGES"))
+        madvise(start, bytes, MADV_NOHUGEPAGE);
     return start;
 }
 
@@ -187,6 +192,38 @@ ff_report(const char *name, uint64_t value)
     printf("faultfloor: %s=%" PRIu64 "\n", name, value);
 }
 
+/* Only our own kernel has them. */
+static inline int
+ff_read_counters(struct ff_counters *counters)
+{
+    return ff_counters_file >= 0 &&
+           read(ff_counters_file, counters, sizeof *counters) == sizeof *counters;
+}
+
+/* Has the kernel do what it has put off, so that a region holds just its own share of that. */
+static inline void
+ff_settle(void)
+{
+    if (ff_start_counters.pool_entries && write(ff_counters_file, "", 1) != 1)
+        ff_fail("/proc/" FF_COUNTERS_NAME);
+}
+
+static inline void
+ff_report_counters(void)
+{
+    struct ff_counters now;
+    if (!ff_read_counters(&now))
+        return;
+#define FF_REPORT_CHANGE(name) ff_report(#name, now.name - ff_start_counters.name)
+    FF_REPORT_CHANGE(allocated_pages);
+    if (now.pool_entries) {
+        FF_REPORT_CHANGE(pool_loans);
+        FF_REPORT_CHANGE(pool_pages);
+        FF_REPORT_CHANGE(pool_zero_pages);
+        FF_REPORT_CHANGE(pool_refilled_pages);
+    }
+}
+
 /* Sleeps until just after a timer tick. One that fell into a short region by chance would weigh
  * far more there than ticks do in a long one. */
 static inline void
@@ -205,6 +242,8 @@ static inline void
 ff_ready(void)
 {
     ff_find_engine();
+    ff_counters_file = open("/proc/" FF_COUNTERS_NAME, O_RDWR | O_CLOEXEC);
+    ff_read_counters(&ff_start_counters);
     if (ff_engine != FF_NATIVE)
         ff_await_tick();
     /* Touch these now, so that the markers cause no fault of their own. */
@@ -216,6 +255,8 @@ ff_ready(void)
 static inline void
 ff_begin(void)
 {
+    ff_settle();
+    ff_read_counters(&ff_start_counters);
     ff_start_faults = ff_minor_faults();
     FF_ASK(FF_WORK_BEGIN, 0, 0, 0);
     ff_start_tsc = ff_tsc();
@@ -226,9 +267,12 @@ ff_end(void)
 {
     /* After a fork this faults, and it must do so where both we and Linux count it. */
     *(volatile long *)&ff_usage[0].ru_minflt = 0;
+    ff_settle();
     uint64_t cycles = ff_tsc() - ff_start_tsc;
     FF_ASK(FF_WORK_END, 0, 0, 0);
-    ff_report("minor_faults", ff_minor_faults() - ff_start_faults);
+    long faults = ff_minor_faults() - ff_start_faults;
+    ff_report_counters();
+    ff_report("minor_faults", faults);
     /* On QEMU it would only repeat the model's own figure. */
     if (ff_engine != FF_QEMU)
         ff_report("tsc_cycles", cycles);

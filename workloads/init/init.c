@@ -12,7 +12,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "faultfloor.h"
+#include "fault_around.h"
 
 #define MAX_ARGUMENTS 1024
 #define SHELL_SIGNAL_BASE 128
@@ -99,9 +99,32 @@ run_job(void)
     ssize_t size = read(open("/job", O_RDONLY | O_CLOEXEC), chunk, sizeof chunk);
     for (ssize_t at = 0, i = 0; at < size && i < MAX_ARGUMENTS; at += strlen(chunk + at) + 1)
         argv[i++] = chunk + at;
-    char *engine = ff_engine == FF_QEMU ? "FAULTFLOOR_ENGINE=qemu" : "FAULTFLOOR_ENGINE=gem5";
-    execve(argv[0], argv, (char *[]){engine, NULL});
+    char *variables[4] = {ff_engine == FF_QEMU ? "FAULTFLOOR_ENGINE=qemu"
+                                               : "FAULTFLOOR_ENGINE=gem5"};
+    char **next = variables + 1;
+    if (getenv("FAULTFLOOR_AROUND"))
+        *next++ = "FAULTFLOOR_AROUND=1";
+    if (getenv("FAULTFLOOR_LARGE_PAGES"))
+        *next++ = "FAULTFLOOR_LARGE_PAGES=1";
+    execve(argv[0], argv, variables);
     ff_fail("init: starting the workload");
+}
+
+/* Tells what the kernel has really turned on, which the host compares with the design. */
+static void
+set_up_software(void)
+{
+    if (getenv("FAULTFLOOR_AROUND"))
+        ff_report("kernel.fault_around_pages",
+                  ff_write_fault_around(atoi(getenv("FAULTFLOOR_AROUND"))));
+    struct ff_counters kernel = {0};
+    ff_counters_file = open("/proc/" FF_COUNTERS_NAME, O_RDONLY | O_CLOEXEC);
+    ff_read_counters(&kernel);
+    if (kernel.prefault_pages)
+        ff_report("kernel.prefault_pages", kernel.prefault_pages);
+    if (kernel.large_page_kib)
+        ff_report("kernel.large_page_kib", kernel.large_page_kib);
+    fflush(stdout);
 }
 
 static void
@@ -128,6 +151,7 @@ main(void)
     } entropy = {256, 32, {0}};
     int random = open("/dev/random", O_WRONLY | O_CLOEXEC);
     ioctl(random, RNDADDENTROPY, &entropy);
+    set_up_software();
     /* Let the work that booting has deferred run now. */
     usleep(SETTLE_MICROSECONDS);
     ff_find_engine();

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -106,7 +107,8 @@ def _compiler_family(binary: Path) -> str:
         raise BadInputError(f"{binary} is a script; name gem5's binary itself") from error
 
 
-def extension(gem5: Gem5) -> Path:
+def extension(gem5: Gem5, own: Sequence[Path] = ()) -> Path:
+    """`own` are the files of the user's mechanisms."""
     sources = [hash_folders(MODELS / "cost", MODELS / "gem5"), hash_file(ROOT / "SConstruct")]
     variables = {
         "CXX": gem5.compiler,
@@ -115,5 +117,7 @@ def extension(gem5: Gem5) -> Path:
         "GEM5_DEFINES": " ".join(gem5.defines),
         "PYTHON_INCLUDE": gem5.python_include,
     }
+    variables |= {f"OWN_{number}": path for number, path in enumerate(own)}
+    sources += map(hash_file, own)
     inputs = [sources, gem5.sha256, compiler_version(gem5.compiler)]
     return build("extension", "the gem5 extension", inputs, variables) / "_faultfloor.so"

@@ -39,11 +39,16 @@ def _linux_inputs(*recipe: Path) -> list[str]:
     return [*map(hash_file, sources), compiler_version("gcc")]
 
 
-def kernel(bits: int) -> Path:
-    recipe = ("SConscript", "guest.config", f"{bits}-bit.config")
+def kernel(bits: int, large_pages: bool = False) -> Path:
+    variant = "large-pages" * large_pages
+    recipe = ["SConscript", "guest.config", f"{bits}-bit.config"]
+    recipe += [f"{variant}.config"] * large_pages
+    if bits == 64:
+        recipe += ["hooks.toml", "../include/kernel_counters.h"]
     inputs = _linux_inputs(*(GUEST / "kernel" / name for name in recipe))
-    title = f"the {bits}-bit guest kernel (once; some minutes)"
-    variables = {"LINUX": LINUX_SOURCE, "BITS": bits}
+    inputs += [hash_folders(GUEST / "kernel" / "faultfloor")] * (bits == 64)
+    title = f"the {bits}-bit guest kernel{' with large pages' * large_pages} (once; some minutes)"
+    variables = {"LINUX": LINUX_SOURCE, "BITS": bits, "VARIANT": variant}
     return build("kernel", title, inputs, variables, check_kernel_tools) / "vmlinux"
 
 

@@ -65,6 +65,12 @@ def _figures(result: Result) -> dict[str, object]:
         "floor share (%)": 100 * faults.floor_share,
         "system share (%)": 100 * result.system_share,
         **intervals,
+        **({"added storage (bits)": result.storage_bits} if result.storage_bits else {}),
+        **{
+            f"{mechanism}: {name}": round(count)
+            for mechanism, counts in result.mechanisms.items()
+            for name, count in counts.items()
+        },
         "host (seconds)": result.host.seconds,
     }
 
@@ -73,6 +79,9 @@ def print_results(results: Mapping[str, Result]) -> None:
     """A column for each of several results of one workload, machine and engine."""
     first, *_ = results.values()
     columns = [_figures(result) for result in results.values()]
+    if len(results) > 1:
+        for column, result in zip(columns, results.values(), strict=True):
+            column["speed-up over the first"] = f"{first.roi.cycles / result.roi.cycles:.3f}"
     names = dict.fromkeys(name for column in columns for name in column)
     print_table(
         first.title,

@@ -7,6 +7,8 @@ from faultfloor.build.libraries import check_program
 from faultfloor.cli import options
 from faultfloor.cli.options import Arguments, Commands, Parser
 from faultfloor.cli.output import print_results
+from faultfloor.config import files
+from faultfloor.config.mechanisms import parameters_of
 from faultfloor.config.resolve import Config, resolve
 from faultfloor.config.workloads import Workload, load_workload, program_workload
 from faultfloor.engines.gem5.engine import Gem5Engine
@@ -30,7 +32,9 @@ def _add_configuration(parser: Parser) -> None:
         help="a file or folder that --program reads",
     )
     options.add_machine(parser)
-    parser.add_argument("--design", action="append", metavar="NAME|FILE", help="default: baseline")
+    parser.add_argument(
+        "--design", action="append", metavar="NAME|FILE", help="default: baseline; A+B combines two"
+    )
     parser.add_argument("--cpu", default="o3", metavar="o3|timing", help="default: o3")
     parser.add_argument("--cores", type=int, default=1, metavar="N")
     options.add_set(parser)
@@ -68,6 +72,10 @@ def _workload(arguments: Arguments) -> Workload:
 
 def _configs(arguments: Arguments) -> list[Config]:
     workload = _workload(arguments)
+    designs, overrides = arguments.design or ["baseline"], options.overrides_of(arguments)
+    # Beside other designs, a mechanism's key applies to those that have it.
+    own = {name: parameters_of(files.load("design", name).mechanisms) for name in designs}
+    shared = {key: overrides[key] for key in overrides if all(key not in own[n] for n in own)}
     configs = [
         resolve(
             workload,
@@ -75,10 +83,10 @@ def _configs(arguments: Arguments) -> list[Config]:
             design,
             cpu=arguments.cpu,
             cores=arguments.cores,
-            overrides=options.overrides_of(arguments),
+            overrides=shared | {key: overrides[key] for key in own[design] if key in overrides},
             full=arguments.full,
         )
-        for design in arguments.design or ["baseline"]
+        for design in designs
     ]
     names = [config.design.name for config in configs]
     if repeated := [name for name in names if names.count(name) > 1]:

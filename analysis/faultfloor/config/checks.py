@@ -8,6 +8,8 @@ from faultfloor.config.parameters import CACHES, TRANSLATION_CACHES
 LINES_PER_KIB = 16
 # A level cannot answer sooner than this after the one above it has missed.
 LEVEL_STEP_CYCLES = 2
+# Linux turns large pages off below 512 MiB of its own, which is less than the machine has.
+LARGE_PAGE_MEMORY_MIB = 576
 
 
 def _geometry(size_key: str, ways_key: str, entries: int, ways: int) -> Iterator[str]:
@@ -29,6 +31,14 @@ def problems(values: Mapping[str, Any]) -> Iterator[str]:
 
     if values["guest.bits"] not in (None, 32, 64):
         yield f"guest.bits = {values['guest.bits']} is no word size: it takes 32 or 64"
+
+    if values["kernel.fault_around_pages"].bit_count() != 1:
+        yield "kernel.fault_around_pages must be a power of two"
+    if kib := values["kernel.large_page_kib"]:
+        if kib < 16 or kib.bit_count() != 1:
+            yield "kernel.large_page_kib must be 0, or a power of two from 16"
+        if values["memory.size_mib"] < LARGE_PAGE_MEMORY_MIB:
+            yield f"kernel.large_page_kib needs a memory.size_mib of {LARGE_PAGE_MEMORY_MIB}"
 
     detailed = values["sampling.warmup"] + values["sampling.window"]
     if 0 < values["sampling.period"] <= detailed:

@@ -1,11 +1,20 @@
 """Machine and design files: values with their sources, and the file that they extend."""
 
+import itertools
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
-from faultfloor.config.parameter import Value
+from faultfloor.config.mechanisms import (
+    Mechanism,
+    joined,
+    load_mechanism,
+    parameters_of,
+    unknown_key,
+)
+from faultfloor.config.parameter import Parameter, Value, show
 from faultfloor.config.parameters import PARAMETERS
 from faultfloor.config.text import read_toml
 from faultfloor.errors import BadInputError, unknown
@@ -32,6 +41,7 @@ class Layer:
     description: str = ""
     caveats: tuple[str, ...] = ()
     settings: dict[str, Setting] = field(default_factory=dict)
+    mechanisms: tuple[Mechanism, ...] = ()
 
 
 def preset_names(kind: str) -> list[str]:
@@ -48,28 +58,65 @@ def find(kind: str, name: str, folder: Path = Path()) -> Path:
 
 
 def load(kind: str, name: str) -> Layer:
+    """Designs combine as `first+second`, unless a file has that whole name."""
+    if kind == "design" and "+" in name and not Path(name).is_file():
+        return _combined([_load(kind, find(kind, part), ()) for part in name.split("+")])
     return _load(kind, find(kind, name), ())
+
+
+def _combined(parts: list[Layer]) -> Layer:
+    for first, second in itertools.combinations(parts, 2):
+        for key in first.settings.keys() & second.settings.keys():
+            if (one := first.settings[key].value) != (other := second.settings[key].value):
+                raise BadInputError(
+                    f"{first.name} conflicts with {second.name}: "
+                    f"they set {key} to {show(one)} and {show(other)}"
+                )
+    return Layer(
+        "+".join(part.name for part in parts),
+        parts[0].path,
+        "; ".join(part.description for part in parts),
+        tuple(caveat for part in parts for caveat in part.caveats),
+        {key: setting for part in parts for key, setting in part.settings.items()},
+        joined(*(part.mechanisms for part in parts)),
+    )
 
 
 def _load(kind: str, path: Path, children: tuple[Path, ...]) -> Layer:
     if path.resolve() in children:
         raise BadInputError(f"{path} extends itself")
     tables = read_toml(path, FORMAT)
-    try:
+    with _naming(path):
         description, parent = _text(tables, "description"), _text(tables, "extends")
-        caveats = tables.pop("caveats", [])
-        if not isinstance(caveats, list) or not all(isinstance(each, str) for each in caveats):
-            raise BadInputError("caveats must be a list of strings")
-        settings: dict[str, Setting] = {}
-        for key, given in _flatten(tables, ""):
+        caveats = _texts(tables, "caveats")
+        own = [load_mechanism(name, path.parent) for name in _texts(tables, "mechanisms")]
+        parent_path = find(kind, parent, path.parent) if parent else None
+    base = _load(kind, parent_path, (*children, path.resolve())) if parent_path else Layer("", path)
+    settings: dict[str, Setting] = {}
+    with _naming(path):
+        mechanisms = joined(base.mechanisms, own)
+        known = PARAMETERS | parameters_of(mechanisms)
+        for key, given in _flatten(tables, "", known):
             if key in settings:
                 raise BadInputError(f"{key} is set twice")
-            settings[key] = _setting(key, given)
-        parent_path = find(kind, parent, path.parent) if parent else None
+            settings[key] = _setting(key, given, known)
+    caveats = (*base.caveats, *caveats)
+    return Layer(path.stem, path, description, caveats, base.settings | settings, mechanisms)
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
     except BadInputError as error:
         raise BadInputError(f"{path}: {error}") from None
-    base = _load(kind, parent_path, (*children, path.resolve())) if parent_path else Layer("", path)
-    return Layer(path.stem, path, description, (*base.caveats, *caveats), base.settings | settings)
+
+
+def _texts(tables: dict[str, Any], key: str) -> tuple[str, ...]:
+    texts = tables.pop(key, [])
+    if not isinstance(texts, list) or not all(isinstance(each, str) for each in texts):
+        raise BadInputError(f"{key} must be a list of strings")
+    return tuple(texts)
 
 
 def _text(tables: dict[str, Any], key: str) -> str:
@@ -79,22 +126,25 @@ def _text(tables: dict[str, Any], key: str) -> str:
     return text
 
 
-def _flatten(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+def _flatten(
+    table: Mapping[str, Any], prefix: str, known: Mapping[str, Parameter]
+) -> Iterator[tuple[str, Any]]:
     for name, item in table.items():
-        if isinstance(item, dict) and "value" not in item and prefix + name not in PARAMETERS:
-            yield from _flatten(item, f"{prefix}{name}.")
+        if isinstance(item, dict) and "value" not in item and prefix + name not in known:
+            yield from _flatten(item, f"{prefix}{name}.", known)
         else:
             yield prefix + name, item
 
 
-def _setting(key: str, given: Any) -> Setting:
-    if key not in PARAMETERS:
-        raise BadInputError(unknown("key", key, [*PARAMETERS, "description", "extends", "caveats"]))
+def _setting(key: str, given: Any, known: Mapping[str, Parameter]) -> Setting:
+    if key not in known:
+        others = ("description", "extends", "caveats", "mechanisms")
+        raise BadInputError(unknown_key(key, [*known, *others]))
     if not isinstance(given, dict):
-        return Setting(PARAMETERS[key].check(key, given))
+        return Setting(known[key].check(key, given))
     for basis in get_args(Basis):
         if given.keys() == {"value", basis} and isinstance(given[basis], str):
-            return Setting(PARAMETERS[key].check(key, given["value"]), basis, given[basis])
+            return Setting(known[key].check(key, given["value"]), basis, given[basis])
     raise BadInputError(
         f"{key} must be a value, or a table of `value` and a note under one of "
         + ", ".join(get_args(Basis))

@@ -189,6 +189,32 @@ GUEST = {
     ),
     "kernel.arguments": Parameter("", "Added to Linux's command line", guest_visible=True),
 }
+SOFTWARE = {
+    "kernel.fault_around_pages": _count(
+        16,
+        1,
+        512,
+        "pages",
+        "Of a cached file, mapped by one read; a power of two",
+        guest_visible=True,
+    ),
+    "kernel.large_page_kib": _count(
+        0,
+        0,
+        2048,
+        "KiB",
+        "Anonymous folios: 0 for none, or a power of two from 16",
+        guest_visible=True,
+    ),
+    "kernel.prefault_pages": _count(
+        0,
+        0,
+        511,
+        "pages",
+        "Mapped after the one that an anonymous fault asks for",
+        guest_visible=True,
+    ),
+}
 # `validate --fit` chooses these, each from one of the small kernels.
 QEMU = {
     "qemu.redirect_cycles": _count(3, 0, 100, "cycles", "From a wrong branch's result to fetch"),
@@ -212,4 +238,6 @@ RUN = {
     "limits.host_seconds": _count(7200, 1, 10_000_000, "s", "Host time that counts as a hang"),
 }
 
-PARAMETERS = _merged(COSTS, STRINGS, TARGETS, CORE, MEMORY, MMU, GUEST, QEMU, SAMPLING, RUN)
+PARAMETERS = _merged(
+    COSTS, STRINGS, TARGETS, CORE, MEMORY, MMU, GUEST, SOFTWARE, QEMU, SAMPLING, RUN
+)

@@ -8,9 +8,11 @@ from typing import Any
 from faultfloor.config import files
 from faultfloor.config.checks import problems
 from faultfloor.config.files import Layer, Setting
+from faultfloor.config.mechanisms import Mechanism, conflicts, joined, parameters_of, unknown_key
+from faultfloor.config.parameter import Parameter
 from faultfloor.config.parameters import COSTS, MAX_CORES, PARAMETERS, STRINGS
 from faultfloor.config.workloads import TRACE_KEY, Workload, load_workload
-from faultfloor.errors import BadInputError, unknown
+from faultfloor.errors import BadInputError
 
 CPUS = ("o3", "timing")
 
@@ -27,6 +29,21 @@ class Config:
     def __getitem__(self, key: str) -> Any:
         return self.settings[key].value
 
+    @property
+    def mechanisms(self) -> tuple[Mechanism, ...]:
+        return joined(self.machine.mechanisms, self.design.mechanisms)
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        """Every key that it takes."""
+        return PARAMETERS | parameters_of(self.mechanisms) | self.workload.parameters
+
+    @property
+    def storage_bits(self) -> int:
+        """What its mechanisms add to each core."""
+        values = self.flat()
+        return sum(mechanism.storage_bits(values) for mechanism in self.mechanisms)
+
     def with_values(
         self,
         values: Mapping[str, object],
@@ -34,20 +51,21 @@ class Config:
         note: str = "set for this run",
     ) -> "Config":
         """A copy with other values, given as in a file or as typed."""
-        known = PARAMETERS | self.workload.parameters
+        known = self.parameters
         settings = dict(self.settings)
         for key, given in values.items():
             if key not in known:
-                raise BadInputError(unknown("key", key, known))
+                raise BadInputError(unknown_key(key, known))
             settings[key] = Setting(known[key].check(key, given), basis, note)
         changed = replace(self, settings=settings)
-        if found := list(problems(changed.flat())):
+        flat = changed.flat()
+        if found := [*problems(flat), *conflicts(self.mechanisms, flat)]:
             raise BadInputError("; ".join(found))
         return changed
 
     def with_workload(self, workload: str | Workload) -> "Config":
         workload = _loaded(workload)
-        settings = {key: self.settings[key] for key in PARAMETERS}
+        settings = {key: self.settings[key] for key in PARAMETERS | parameters_of(self.mechanisms)}
         settings |= {key: Setting(each.default) for key, each in workload.parameters.items()}
         return replace(self, workload=workload, settings=settings)
 
@@ -64,6 +82,8 @@ class Config:
         choices = {"cpu": self.cpu, "cores": self.cores, "workload.name": self.workload.name}
         if self.workload.command:
             choices["command"] = shlex.join(self.workload.command)
+        if self.mechanisms:
+            choices["mechanisms"] = " ".join(each.name for each in self.mechanisms)
         return names | choices | {key: each.value for key, each in self.settings.items()}
 
     def sources(self) -> dict[str, str]:
@@ -96,7 +116,8 @@ def resolve(
     if not 1 <= cores <= MAX_CORES:
         raise BadInputError(f"cores = {cores} is out of range: it takes 1 to {MAX_CORES}")
     layers = files.load("machine", machine), files.load("design", design)
-    settings = {key: Setting(parameter.default) for key, parameter in PARAMETERS.items()}
+    known = PARAMETERS | parameters_of(joined(*(layer.mechanisms for layer in layers)))
+    settings = {key: Setting(parameter.default) for key, parameter in known.items()}
     settings |= layers[0].settings | layers[1].settings
     config = Config(*layers, _loaded(workload), cpu, cores, settings)
     config = config.with_workload(config.workload)

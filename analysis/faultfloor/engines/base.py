@@ -9,6 +9,7 @@ from typing import ClassVar, Literal
 from faultfloor.build import guest
 from faultfloor.config.resolve import Config
 from faultfloor.config.workloads import TRACE_KEY
+from faultfloor.engines.features import check_support, confirm
 from faultfloor.engines.reports import read_reports
 from faultfloor.engines.sampling import estimate
 from faultfloor.engines.stats import Meter, read_stats
@@ -88,6 +89,7 @@ class Engine(ABC):
         if config["guest.bits"] is None:
             config = config.with_values({"guest.bits": bits}, note="chosen by the engine")
         self._refuse(config)
+        check_support(config, self.name, self.kernel)
         return config
 
     def run_unless_done(self, config: Config, out: Path) -> Result:
@@ -141,6 +143,7 @@ class Engine(ABC):
         console: str,
     ) -> Result:
         region, reports = outcome["regions"][0], read_reports(console)
+        mechanisms = confirm(config, self.name, stats, reports)
         meter, sampled = Meter(stats), None
         cycles = round(region["ticks"] / outcome["cycle_ticks"])
         if config["sampling.period"]:
@@ -166,6 +169,8 @@ class Engine(ABC):
                 cycles=cycles,
                 instructions=int(meter.totals["instructions"]),
             ),
+            storage_bits=config.storage_bits,
+            mechanisms=mechanisms,
             guest=reports,
             host=Host(
                 seconds=region["seconds"],

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -51,9 +52,12 @@ class Meter:
         means = {name: self._mean(f"{group}.stages::{name}", group) or 0 for name in STAGES[path]}
         return means if any(means.values()) else {}
 
+    def _counts(self, vector: str, names: Iterable[str]) -> dict[str, int]:
+        counts = {name: int(self.totals[f"{vector}::{name}"]) for name in names}
+        return {name: count for name, count in counts.items() if count}
+
     def _kinds(self, group: str) -> dict[str, int]:
-        counts = {kind: int(self.totals[f"{group}.kinds::{kind}"]) for kind in KINDS}
-        return {kind: count for kind, count in counts.items() if count}
+        return self._counts(f"{group}.kinds", KINDS)
 
     def _events(self, number: int) -> Events:
         vector = f"vector{number}"
@@ -67,6 +71,8 @@ class Meter:
             return_stages=self._stages(vector, "return"),
             entry_kinds=self._kinds(f"{vector}.entry"),
             return_kinds=self._kinds(f"{vector}.return"),
+            entry_waived=self._counts(f"{vector}.entry.waived", STAGES["entry"]),
+            return_waived=self._counts(f"{vector}.return.waived", STAGES["return"]),
         )
 
     def cycles(self) -> dict[str, int]:
@@ -93,7 +99,9 @@ class Meter:
             "faults": faults,
             "vectors": {number: events for number, events in vectors.items() if events.count},
             "other_returns": Returns(
-                **self._timed("otherReturns").model_dump(), kinds=self._kinds("otherReturns")
+                **self._timed("otherReturns").model_dump(),
+                kinds=self._kinds("otherReturns"),
+                waived=self._counts("otherReturns.waived", STAGES["return"]),
             ),
             "priced": {name: self._timed(name) for name in PRICED},
         }

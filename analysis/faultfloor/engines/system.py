@@ -7,6 +7,7 @@ from faultfloor import __version__
 from faultfloor.build import guest
 from faultfloor.build.scons import compiler_version
 from faultfloor.config.resolve import Config
+from faultfloor.engines.features import kernel_arguments
 from faultfloor.engines.job import build_job
 from faultfloor.storage import hash_file, hash_folders, hash_value
 
@@ -27,7 +28,7 @@ def command_line(config: Config, engine: str, tsc_khz: int) -> str:
     return (
         f"console=ttyS0 earlyprintk=ttyS0 quiet idle=halt nokaslr norandmaps {NO_CALIBRATION} "
         f"tsc_early_khz={tsc_khz} lpj={tsc_khz * 1000 // TIMER_HZ} FAULTFLOOR_ENGINE={engine} "
-        f"{config['kernel.arguments']}"
+        + " ".join([*kernel_arguments(config, engine), config["kernel.arguments"]])
     )
 
 
@@ -35,7 +36,7 @@ def build_system(config: Config, kernel: Path | None) -> System:
     bits = config["guest.bits"]
     # The job comes first, since it can be refused.
     job, initramfs = build_job(config), guest.initramfs(bits)
-    vmlinux = kernel or guest.kernel(bits)
+    vmlinux = kernel or guest.kernel(bits, bool(config["kernel.large_page_kib"]))
     provenance = {
         "faultfloor": __version__,
         "compiler": compiler_version("gcc"),
@@ -46,4 +47,5 @@ def build_system(config: Config, kernel: Path | None) -> System:
         "workload_sha256": hash_folders(config.workload.folder),
         "config_sha256": hash_value(config.flat()),
     }
+    provenance |= {f"{each.name}_sha256": hash_file(each.path) for each in config.mechanisms}
     return System(vmlinux, initramfs, job, provenance)

@@ -54,6 +54,11 @@ def replay_caveats(config: Config) -> list[str]:
             f"The trace did not record the work between faults: it is taken to be each gap less "
             f"{header.bare_gap} ns, with any time that the program slept."
         )
+    if config["kernel.large_page_kib"] or config["kernel.prefault_pages"]:
+        caveats.append(
+            "A trace has no sizes of mappings, so each fills its page table here. Large pages and "
+            "pre-faulting then reach further than they could in the original."
+        )
     return [*caveats, *header.warnings]
 
 

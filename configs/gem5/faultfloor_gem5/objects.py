@@ -6,6 +6,7 @@ from m5.objects import (
     X86O3CPU,
     X86TLB,
     ClockedObject,
+    SimObject,
     X86AtomicSimpleCPU,
     X86Decoder,
     X86TimingSimpleCPU,
@@ -16,18 +17,28 @@ from m5.proxy import Parent
 # gem5 wants a header for each SimObject, but reads it only in its own build.
 HEADER = "gem5/params.hh"
 SETTINGS = "The numeric settings, as key=value"
+MECHANISMS = "The core's FaultFloorMechanisms"
+
+
+class FaultFloorMechanisms(SimObject):
+    type = "FaultFloorMechanisms"
+    cxx_header = HEADER
+    settings = VectorParam.String(SETTINGS)
+    system = Param.System(Parent.any, "The system that it is part of")
 
 
 class FaultFloorDecoder(X86Decoder):
     type = "FaultFloorDecoder"
     cxx_header = HEADER
     settings = VectorParam.String(SETTINGS)
+    mechanisms = Param.SimObject(MECHANISMS)
 
 
 class FaultFloorISA(X86ISA):
     type = "FaultFloorISA"
     cxx_header = HEADER
     settings = VectorParam.String(SETTINGS)
+    mechanisms = Param.SimObject(MECHANISMS)
 
 
 class FaultFloorTLB(X86TLB):
@@ -39,6 +50,7 @@ class FaultFloorMMU(X86MMU):
     type = "FaultFloorMMU"
     cxx_header = HEADER
     settings = VectorParam.String(SETTINGS)
+    mechanisms = Param.SimObject(MECHANISMS)
     dtb = FaultFloorTLB(entry_type="data")
     port = RequestPort("For page walks")
 

@@ -26,9 +26,12 @@ NEEDS_FULL_SYSTEM = (
 )
 
 
-def _settings(setup: Setup, cpu: str) -> list[str]:
+def _settings(setup: Setup, cpu: str, number: int) -> list[str]:
     values = {key: value for key, value in setup.config.items() if isinstance(value, int)}
     values |= identity_settings(setup)
+    values |= {f"mechanism.{name}": 1 for name in setup.config.get("mechanisms", "").split()}
+    values["core_number"] = number
+    values["out_of_order"] = cpu == "o3"
     values["staged"] = setup["microcode"] == "staged"
     values["speculates"] = (setup["cpu"] if cpu == "fast" else cpu) == "o3"
     values["stall_overhead"] = STALL_OVERHEAD if cpu == "o3" else 0
@@ -36,23 +39,29 @@ def _settings(setup: Setup, cpu: str) -> list[str]:
 
 
 class FaultFloorCore(BaseCPUCore):
-    """With `beside`, it starts switched out, and shares that CPU's MMU and predictor."""
+    """With `beside`, it starts switched out and shares that CPU's MMU, predictor and mechanisms."""
 
     def __init__(self, setup: Setup, cpu: str, number: int, beside: Any = None) -> None:
-        settings = _settings(setup, cpu)
+        settings = _settings(setup, cpu, number)
         core = CPUS[cpu](cpu_id=number, switched_out=beside is not None)
-        core.isa = [objects.FaultFloorISA(settings=settings)]
+        if beside is None:
+            core.mechanisms = objects.FaultFloorMechanisms(settings=settings)
+        shared = {
+            "settings": settings,
+            "mechanisms": (core if beside is None else beside).mechanisms,
+        }
+        core.isa = [objects.FaultFloorISA(**shared)]
         if cpu == "o3":
             configure_pipeline(core, setup)
         if beside is None:
-            core.mmu = objects.FaultFloorMMU(settings=settings)
+            core.mmu = objects.FaultFloorMMU(**shared)
             core.data_port = objects.FaultFloorDataPort(settings=settings)
         else:
             core.mmu = beside.mmu
             if cpu == "o3":
                 beside.branchPred = core.branchPred
         super().__init__(core, ISA.X86)
-        core.decoder = [objects.FaultFloorDecoder(isa=core.isa[0], settings=settings)]
+        core.decoder = [objects.FaultFloorDecoder(isa=core.isa[0], **shared)]
 
     def connect_dcache(self, port: Any) -> None:
         self.core.dcache_port = self.core.data_port.cpu_side

@@ -30,6 +30,8 @@ def load_extension(path: Path) -> None:
         raise FileNotFoundError(f"faultfloor: no extension at {path}. Run `prepare` again.")
     module = sys.modules["_faultfloor"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
+    if not hasattr(module, "FaultFloorMechanismsParams"):
+        raise ValueError(f"faultfloor: an earlier release built {path}. Run `prepare` again.")
     for name in dir(module):
         if name.endswith("Params"):
             sys.modules[f"_m5.param_{name.removesuffix('Params')}"] = module

@@ -1,5 +1,6 @@
 #include "gem5/memory/data_port.hh"
 
+#include "gem5/mechanism.hh"
 #include "gem5/memory/requests.hh"
 
 namespace gem5::faultfloor
@@ -15,6 +16,13 @@ Addr
 lineOf(PacketPtr packet)
 {
     return packet->getBlockAddr(lineBytes);
+}
+
+void
+announceIfWrite(PacketPtr packet)
+{
+    if (packet->isWrite())
+        Mechanisms::memoryWritten(packet->getAddr(), packet->getSize());
 }
 
 } // namespace
@@ -161,6 +169,7 @@ DataPort::wake()
 bool
 DataPort::Upstream::recvTimingReq(PacketPtr packet)
 {
+    announceIfWrite(packet);
     const bool accepted = owner.accept(packet);
     refusedRequest |= !accepted;
     return accepted;
@@ -192,6 +201,7 @@ DataPort::Upstream::recvRespRetry()
 Tick
 DataPort::Upstream::recvAtomic(PacketPtr packet)
 {
+    announceIfWrite(packet);
     return owner.memSide.sendAtomic(packet);
 }
 
@@ -221,6 +231,7 @@ DataPort::Downstream::isSnooping() const
 bool
 DataPort::Downstream::recvTimingResp(PacketPtr packet)
 {
+    announceIfWrite(packet);
     if (packet->requestorId() != owner.requestor)
         return (packet->req->isPTWalk() ? owner.walkerSide : owner.cpuSide).forwardResponse(packet);
     owner.completed(packet);

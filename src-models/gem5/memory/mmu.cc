@@ -6,7 +6,7 @@
 #include "gem5/isa.hh"
 #include "gem5/memory/address.hh"
 #include "gem5/memory/requests.hh"
-#include "gem5/meter/observer.hh"
+#include "gem5/memory/walk_faults.hh"
 #include "mem/packet_access.hh"
 #include "sim/system.hh"
 
@@ -40,54 +40,9 @@ now(ThreadContext &thread)
 
 } // namespace
 
-/** O3 walks speculatively, so a fault acts and counts only when it is invoked at retirement. */
-class Mmu::TimedPageFault : public PageFault
-{
-  public:
-    TimedPageFault(Mmu &mmu, Addr address, uint32_t code, Cycles detection)
-        : PageFault(address, code), mmu(mmu), detection(detection)
-    {}
-
-    void
-    invoke(ThreadContext *thread, const StaticInstPtr &) override
-    {
-        // Unlike invlpg, a fault drops only the structure entries on the way to its address.
-        mmu.invalidateLeaves(addr);
-        for (TranslationCache *cache : mmu.structureCaches)
-            cache->invalidate(addr, mmu.currentPcid);
-        if (Observer *observer = Observer::of(*thread))
-            observer->pageFaultTaken(addr, detection);
-        X86FaultBase::invoke(thread);
-        thread->setMiscReg(misc_reg::Cr2, addr);
-    }
-
-  private:
-    Mmu &mmu;
-    const Cycles detection;
-};
-
-/** A wrong-path store must not dirty a page, so the store replays once it is the oldest. */
-class Mmu::DirtyBitAssist : public ReExec
-{
-  public:
-    DirtyBitAssist(Mmu &mmu, Addr page) : mmu(mmu), page(page)
-    {}
-
-    void
-    invoke(ThreadContext *thread, const StaticInstPtr &inst) override
-    {
-        mmu.mayDirtyPage = page;
-        ++mmu.dirtyBitAssists;
-        ReExec::invoke(thread, inst);
-    }
-
-  private:
-    Mmu &mmu;
-    const Addr page;
-};
-
 Mmu::Mmu(const Params &params, const Settings &settings)
-    : MMU(params), itlb(this, settings, "itlb", {smallPageShift}),
+    : MMU(params), mechanisms(*static_cast<Mechanisms *>(params.mechanisms)),
+      itlb(this, settings, "itlb", {smallPageShift}),
       itlbLarge(this, settings, "itlb_large", {largePageShift}),
       dtlb(this, settings, "dtlb", {smallPageShift}),
       dtlbLarge(this, settings, "dtlb_large", {largePageShift}),
@@ -149,6 +104,7 @@ void
 Mmu::switchAddressSpace(ThreadContext &thread, bool keep_entries)
 {
     epoch++;
+    mayFill.reset();
     currentPcid = pcidOf(thread);
     if (keep_entries) {
         ++switchesKeepingEntries;
@@ -172,6 +128,8 @@ void
 Mmu::invalidatePage(Addr address)
 {
     invalidateLeaves(address);
+    for (const auto &mechanism : mechanisms.all())
+        mechanism->pageInvalidated(address);
     for (TranslationCache *cache : structureCaches)
         cache->invalidateContext(currentPcid);
 }
@@ -265,6 +223,9 @@ Fault
 Mmu::apply(const Miss &miss, const Mapping &mapping)
 {
     miss.request->setPaddr(mapping.target | (miss.attempt.address & mask(mapping.shift)));
+    if (miss.mode == Execute && !mapping.uncacheable)
+        for (const auto &mechanism : mechanisms.all())
+            mechanism->lineFetched(miss.request->getPaddr());
     if (mapping.uncacheable)
         miss.request->setFlags(Request::UNCACHEABLE | Request::STRICT_ORDER);
     return dtb->finalizePhysical(miss.request, miss.thread, miss.mode);
@@ -273,11 +234,18 @@ Mmu::apply(const Miss &miss, const Mapping &mapping)
 void
 Mmu::startWalk(Miss &miss)
 {
-    const bool atomic = !miss.translation;
-    const bool may_dirty =
-        atomic || !speculates || mayDirtyPage == miss.attempt.address >> smallPageShift;
+    const Addr page = miss.attempt.address >> smallPageShift;
+    const bool in_order = !miss.translation || !speculates;
+    // A squashed walk may still be filling, with the word that this one would read.
+    const bool alone = std::none_of(walking.begin(), walking.end(), [&](const Miss &other) {
+        return &other != &miss && other.mayFill;
+    });
+    miss.mayFill = alone && (in_order || mayFill == std::pair(page, miss.attempt.mode));
+    if (miss.mayFill)
+        mayFill.reset();
     miss.walk.emplace(miss.attempt, structureCaches,
-                      PageWalk::Rules{setsAccessedAndDirty, may_dirty});
+                      PageWalk::Rules{setsAccessedAndDirty, in_order || mayDirtyPage == page,
+                                      mechanisms.filler(), miss.mayFill});
     miss.epoch = epoch;
 }
 
@@ -289,9 +257,9 @@ Mmu::endWalk(Miss &miss)
     ++walks;
     walkCycles += taken;
     if (miss.walk->outcome == PageWalk::Outcome::Faulted)
-        return std::make_shared<TimedPageFault>(*this, address, miss.walk->errorCode, taken);
-    if (miss.walk->outcome == PageWalk::Outcome::NeedsDirtyBit)
-        return std::make_shared<DirtyBitAssist>(*this, page);
+        return std::make_shared<TimedPageFault>(*this, miss, taken);
+    if (miss.walk->outcome != PageWalk::Outcome::Mapped)
+        return std::make_shared<Replay>(*this, miss);
 
     if (miss.attempt.mode == Write && mayDirtyPage == page)
         mayDirtyPage.reset();
@@ -404,6 +372,7 @@ Mmu::receive(PacketPtr packet)
     delete packet;
 
     if (miss->epoch != epoch) {
+        miss->walk->abandon(entry);
         waiting.splice(waiting.begin(), walking, miss);
     } else {
         miss->walk->receive(entry);

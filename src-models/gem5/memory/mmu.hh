@@ -4,6 +4,7 @@
 #include <list>
 
 #include "arch/x86/mmu.hh"
+#include "gem5/mechanism.hh"
 #include "gem5/memory/page_walk.hh"
 #include "mem/port.hh"
 
@@ -41,7 +42,7 @@ class Mmu : public X86ISA::MMU
 
   private:
     class TimedPageFault;
-    class DirtyBitAssist;
+    class Replay;
 
     /** A translation that missed the first level. */
     struct Miss
@@ -54,6 +55,7 @@ class Mmu : public X86ISA::MMU
         Cycles start;
         std::optional<PageWalk> walk = {};
         uint64_t epoch = 0;
+        bool mayFill = false;
         RequestPtr inFlight = nullptr;
     };
     using Misses = std::list<Miss>;
@@ -100,6 +102,7 @@ class Mmu : public X86ISA::MMU
     /** Drops the page from the TLBs, and gives up the walks that are under way. */
     void invalidateLeaves(Addr address);
 
+    Mechanisms &mechanisms;
     TranslationCache itlb, itlbLarge, dtlb, dtlbLarge, stlb;
     TranslationCache pml4Cache, pdptCache, pdCache;
     const std::array<TranslationCache *, 5> tlbs;
@@ -118,6 +121,8 @@ class Mmu : public X86ISA::MMU
     unsigned currentPcid = 0;
     /** The page of the last store that reached retirement and found its page clean. */
     std::optional<Addr> mayDirtyPage;
+    /** The same for an entry to fill. One walk uses it up, so no two fill at once. */
+    std::optional<std::pair<Addr, Mode>> mayFill;
 
     statistics::Scalar walks, walkAccesses, walkCycles, dirtyBitAssists, switchesKeepingEntries;
 };

@@ -12,26 +12,26 @@ namespace
 constexpr unsigned levelShifts[] = {39, 30, largePageShift, smallPageShift};
 constexpr uint64_t accessedFlag = 1 << 5, dirtyFlag = 1 << 6;
 
-/** Sets flags only if software has not changed the entry since the walk read it. */
-struct SetFlags : TypedAtomicOpFunctor<uint64_t>
+/** Replaces an entry only if software has not changed it since the walk read it. */
+struct Exchange : TypedAtomicOpFunctor<uint64_t>
 {
-    SetFlags(uint64_t expected, uint64_t flags) : expected(expected), flags(flags)
+    Exchange(uint64_t expected, uint64_t wanted) : expected(expected), wanted(wanted)
     {}
 
     void
     execute(uint64_t *entry) override
     {
         if (*entry == expected)
-            *entry |= flags;
+            *entry = wanted;
     }
 
     AtomicOpFunctor *
     clone() override
     {
-        return new SetFlags(*this);
+        return new Exchange(*this);
     }
 
-    const uint64_t expected, flags;
+    const uint64_t expected, wanted;
 };
 
 } // namespace
@@ -70,14 +70,15 @@ PacketPtr
 PageWalk::makePacket(RequestorID requestor) const
 {
     const Addr entry = mapping.target + 8 * ((attempt.address >> levelShifts[level]) & mask(9));
+    const bool updates = pending == Access::SetFlags || pending == Access::Fill;
     const auto request =
-        std::make_shared<Request>(entry, 8, Request::PHYSICAL | Request::PT_WALK, requestor);
-    if (flagsToSet) {
+        std::make_shared<Request>(pending == Access::ReadSource ? operand : entry, 8,
+                                  Request::PHYSICAL | Request::PT_WALK, requestor);
+    if (updates) {
         request->setFlags(Request::ATOMIC_RETURN_OP);
-        request->setAtomicOpFunctor(std::make_unique<SetFlags>(seen, flagsToSet));
+        request->setAtomicOpFunctor(std::make_unique<Exchange>(seen, operand));
     }
-    const PacketPtr packet =
-        flagsToSet ? Packet::createWrite(request) : Packet::createRead(request);
+    const PacketPtr packet = updates ? Packet::createWrite(request) : Packet::createRead(request);
     packet->allocate();
     return packet;
 }
@@ -90,17 +91,51 @@ PageWalk::fail(bool present, bool reserved_bit)
 }
 
 void
+PageWalk::abandon(uint64_t found)
+{
+    if (pending == Access::Fill && found == seen)
+        rules.filler->filled(attempt);
+}
+
+void
 PageWalk::receive(uint64_t found)
 {
-    // If the update lost a race, the new entry is judged from the start.
-    const X86ISA::PageTableEntry entry = found == seen ? found | flagsToSet : found;
-    seen = entry;
-    flagsToSet = 0;
+    if (pending == Access::ReadSource) {
+        operand = rules.filler->newEntry(attempt, seen, found);
+        pending = Access::Fill;
+        return;
+    }
+    // If an update lost a race, the entry that won is judged from the start.
+    const bool updated = pending != Access::Read && found == seen;
+    if (updated && pending == Access::Fill)
+        rules.filler->filled(attempt);
+    pending = Access::Read;
+    judge(updated ? operand : found);
+}
 
+void
+PageWalk::meetAbsentEntry()
+{
+    if (levelShifts[level] != smallPageShift || !rules.filler ||
+        !rules.filler->accepts(attempt, seen))
+        return fail(false, false);
+    if (!rules.mayFill) {
+        outcome = Outcome::NeedsFilling;
+        return;
+    }
+    const std::optional<Addr> source = rules.filler->source(attempt);
+    pending = source ? Access::ReadSource : Access::Fill;
+    operand = source ? *source : rules.filler->newEntry(attempt, seen, 0);
+}
+
+void
+PageWalk::judge(uint64_t found)
+{
+    const X86ISA::PageTableEntry entry = seen = found;
     const unsigned shift = levelShifts[level];
     const bool leaf = shift == smallPageShift || entry.ps;
     if (!entry.p)
-        return fail(false, false);
+        return meetAbsentEntry();
     // CPUID offers no 1 GiB pages.
     if (leaf && shift > largePageShift)
         return fail(true, true);
@@ -120,9 +155,11 @@ PageWalk::receive(uint64_t found)
             outcome = Outcome::NeedsDirtyBit;
             return;
         }
-        flagsToSet = (accessedFlag | (dirties ? dirtyFlag : 0)) & ~entry;
-        if (flagsToSet)
+        operand = seen | accessedFlag | (dirties ? dirtyFlag : 0);
+        if (operand != seen) {
+            pending = Access::SetFlags;
             return;
+        }
     }
 
     mapping = next;

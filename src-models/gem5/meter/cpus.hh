@@ -7,6 +7,7 @@
 #include "cpu/simple/timing.hh"
 #include "gem5/meter/meter.hh"
 #include "gem5/meter/observer.hh"
+#include "gem5/microcode/microop.hh"
 
 namespace gem5::faultfloor
 {
@@ -47,6 +48,9 @@ class Metered : public Cpu, public Observer
     {
         Cpu::probeInstCommit(op, pc);
         meter.retire(*op, pc);
+        if constexpr (std::is_same_v<Cpu, o3::CPU>)
+            if (const StaticInst &inst = *op; typeid(inst) == typeid(RetirementOp))
+                static_cast<const RetirementOp &>(*op).action(Operands(*op, *this->getContext(0)));
     }
 
     void

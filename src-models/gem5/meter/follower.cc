@@ -1,9 +1,7 @@
 #include "gem5/meter/follower.hh"
 
-#include "arch/generic/mmu.hh"
 #include "arch/x86/regs/int.hh"
-#include "arch/x86/regs/misc.hh"
-#include "gem5/memory/address.hh"
+#include "gem5/memory/functional.hh"
 #include "sim/system.hh"
 
 namespace gem5::faultfloor
@@ -17,23 +15,14 @@ Follower::keyOfUserPage(Addr page)
     if (const auto known = mappedKeys.find(page); known != mappedKeys.end())
         return known->second;
 
-    // The MMU's own functional walk would be fatal where another core has just unmapped the page.
-    constexpr uint64_t present = 1, large = 0x80;
-    const PortProxy &memory = thread.getSystemPtr()->physProxy;
-    uint64_t entry = thread.readMiscRegNoEffect(misc_reg::Cr3);
-    unsigned shift = 48;
-    do {
-        shift -= 9;
-        entry = memory.read<uint64_t>(mbits(entry, 51, smallPageShift) + 8 * (page >> shift & 511));
-        if (!(entry & present))
-            return 0;
-    } while (shift > smallPageShift && !(entry & large));
-
-    const Addr frame = mbits(entry, 51, shift) | (page & mask(shift));
-    const auto [known, is_new] = frameKeys.try_emplace(frame);
+    // Another core may just have unmapped it.
+    const std::optional<Located> found = locate(thread, page);
+    if (!found)
+        return 0;
+    const auto [known, is_new] = frameKeys.try_emplace(found->physical);
     if (is_new) {
         uint8_t contents[Functions::pageBytes];
-        memory.readBlob(frame, contents, sizeof contents);
+        thread.getSystemPtr()->physProxy.readBlob(found->physical, contents, sizeof contents);
         known->second = Functions::keyOfPage(contents);
     }
     return mappedKeys[page] = known->second;

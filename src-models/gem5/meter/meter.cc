@@ -180,7 +180,7 @@ Meter::retire(const StaticInst &op, Addr pc)
               isInterruptVector(thread->getReg(stock::vector)));
     else if (opcode == Opcode::SoftwareInterrupt)
         begin(Entry, softwareVector(encoding(op)));
-    else if (opcode == Opcode::Iret)
+    else if (opcode == Opcode::Iret || opcode == Opcode::Eretu || opcode == Opcode::Erets)
         begin(Return, std::nullopt);
 
     if (crossing && !crossing->delivered)
@@ -250,6 +250,7 @@ Meter::advance(const StaticInst &op)
     const uint64_t now = cpu.curCycle();
     if (const auto *ours = dynamic_cast<const Microop *>(&op)) {
         crossing->staged = true;
+        crossing->paidStages |= ours->paidStages;
         crossing->stages[ours->stage] += now - crossing->lastOp;
     }
     crossing->lastOp = now;
@@ -284,8 +285,10 @@ Meter::end(uint64_t at)
                                                   : vectors[crossing->event->vector].iret;
         stats.sample(at - crossing->start.cycles);
         ++stats.kinds[crossing->kind.index()];
-        for (size_t stage = 0; crossing->staged && stage < stats.stages.size(); stage++)
+        for (size_t stage = 0; crossing->staged && stage < stats.stages.size(); stage++) {
             stats.stages[stage] += crossing->stages[stage];
+            stats.waived[stage] += !bits(crossing->paidStages, stage);
+        }
         if (crossing->event) {
             detectionCycles += entry ? crossing->event->detectionCycles : 0;
             squashedOps += entry ? crossing->event->squashedOps : 0;

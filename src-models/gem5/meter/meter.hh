@@ -71,6 +71,7 @@ class Meter : public statistics::Group
         std::optional<Event> event = {};
         Context context = {};
         std::array<uint64_t, entry_stage::Count> stages = {};
+        unsigned paidStages = 0;
         bool staged = false;
         /** All its micro-ops have retired, and it ends with the next instruction. */
         bool delivered = false;

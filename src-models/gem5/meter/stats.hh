@@ -27,17 +27,21 @@ struct StagedDurations : Durations
                     const std::array<const char *, Stages> &stage_names)
         : Durations(parent, name),
           ADD_STAT(stages, statistics::units::Cycle::get(), "Cycles in each stage"),
-          ADD_STAT(kinds, statistics::units::Count::get(), "Times that each price applied")
+          ADD_STAT(kinds, statistics::units::Count::get(), "Times that each price applied"),
+          ADD_STAT(waived, statistics::units::Count::get(),
+                   "Times that a mechanism spared each stage its cost")
     {
         kinds.init(CrossingKind::names.size()).flags(statistics::nozero);
         for (size_t i = 0; i < CrossingKind::names.size(); i++)
             kinds.subname(i, CrossingKind::names[i]);
-        stages.init(Stages).flags(statistics::nozero);
-        for (size_t i = 0; i < Stages; i++)
-            stages.subname(i, stage_names[i]);
+        for (statistics::Vector *by_stage : {&stages, &waived}) {
+            by_stage->init(Stages).flags(statistics::nozero);
+            for (size_t i = 0; i < Stages; i++)
+                by_stage->subname(i, stage_names[i]);
+        }
     }
 
-    statistics::Vector stages, kinds;
+    statistics::Vector stages, kinds, waived;
 };
 
 struct VectorStats : statistics::Group

@@ -1,23 +1,17 @@
 /** Delivery through a long-mode interrupt or trap gate, in stages. */
 #include "gem5/memory/requests.hh"
 #include "gem5/microcode/programs.hh"
-#include "gem5/microcode/x86.hh"
+#include "gem5/microcode/route.hh"
 #include "gem5/opcodes.hh"
 
-namespace gem5::faultfloor::programs
+namespace gem5::faultfloor
 {
 
 using namespace X86ISA;
+using namespace entry_reg;
 
 namespace
 {
-
-constexpr RegId gateLow = intRegMicro(2);
-constexpr RegId gateHigh = intRegMicro(3);
-constexpr RegId codeDescriptor = intRegMicro(4);
-constexpr RegId tssStack = intRegMicro(5);
-constexpr RegId frame = intRegMicro(6);
-constexpr RegId kind = intRegMicro(8);
 
 constexpr unsigned interruptGate = 0xE, trapGate = 0xF;
 constexpr Addr tssPrivilegeStacks = 0x4, tssInterruptStacks = 0x24;
@@ -67,37 +61,18 @@ changesPrivilege(const Operands &in)
 }
 
 void
-beginStage(Program &program, entry_stage::Index stage)
-{
-    program.enterStage(stage, entry_stage::names[stage]);
-    program.charge(
-        Cost::ofStage(program.settings, "entry", entry_stage::names, stage), {kind},
-        [](const Operands &in) { return CrossingKind{bool(in[kind] & 2), bool(in[kind] & 1)}; });
-}
-
-/** The first stages precede the gate, so a crossing is priced by where it comes from. */
-void
-setKind(Operands &io, bool interrupt)
-{
-    io.set(kind, 2 * interrupt + (currentPrivilege(io) == 0));
-}
-
-void
 readGate(Program &program, bool software)
 {
-    program.load("load", {stock::vector}, {gateLow, gateHigh}, [](const Operands &in) {
-        return Access{in.misc(misc_reg::IdtrEffBase) + 16 * in[stock::vector], 16,
-                      requests::system};
-    });
-    program.compute("check", {stock::vector, gateLow}, {}, [software](Operands &in) -> Fault {
+    program.load("load", {vector}, {gateLow, gateHigh}, gateAccess);
+    program.compute("check", {vector, gateLow}, {}, [software](Operands &in) -> Fault {
         const Gate gate{in[gateLow]};
         // As in stock gem5, the error code is the bare vector, not an IDT selector.
         if (software && gate.privilege() < currentPrivilege(in))
-            return std::make_shared<GeneralProtection>(in[stock::vector]);
+            return std::make_shared<GeneralProtection>(in[vector]);
         if (gate.type() != interruptGate && gate.type() != trapGate)
             return generalProtection();
         if (!gate.present())
-            return std::make_shared<SegmentNotPresent>(8 * in[stock::vector] + 2);
+            return std::make_shared<SegmentNotPresent>(8 * in[vector] + 2);
         return NoFault;
     });
 }
@@ -105,9 +80,7 @@ readGate(Program &program, bool software)
 void
 readCodeSegment(Program &program)
 {
-    program.load("load", {gateLow}, {codeDescriptor}, [](const Operands &in) {
-        return descriptorAccess(in, Gate{in[gateLow]}.selector());
-    });
+    program.load("load", {gateLow}, {codeDescriptor}, handlerDescriptorAccess);
     program.compute("check", {gateLow, codeDescriptor}, {}, [](Operands &in) -> Fault {
         const SegDescriptor code = in[codeDescriptor];
         const RegVal selector = Gate{in[gateLow]}.selector();
@@ -119,16 +92,8 @@ readCodeSegment(Program &program)
 }
 
 void
-chooseStack(Program &program, unsigned frame_bytes)
+placeFrame(Program &program, unsigned frame_bytes)
 {
-    program.load("load", {gateLow, codeDescriptor}, {tssStack}, [](const Operands &in) {
-        const Addr tss = in.misc(misc_reg::TrEffBase);
-        if (const unsigned index = Gate{in[gateLow]}.stackIndex())
-            return Access{tss + tssInterruptStacks + 8 * (index - 1), 8, requests::system};
-        if (changesPrivilege(in))
-            return Access{tss + tssPrivilegeStacks + 8 * handlerPrivilege(in), 8, requests::system};
-        return Access{};
-    });
     const Registers reads = {gateLow, codeDescriptor, tssStack, int_reg::Rsp};
     program.compute("align", reads, {frame}, [frame_bytes](Operands &io) {
         const bool switches = Gate{io[gateLow]}.stackIndex() || changesPrivilege(io);
@@ -149,30 +114,21 @@ savedFlags(const Operands &in)
 }
 
 void
-pushFrame(Program &program, bool has_error_code)
+describeFrame(Route &route)
 {
-    Addr offset = 0;
-    const auto push = [&](const char *name, Registers reads, auto value) {
-        reads.insert(reads.end(), {frame, codeDescriptor});
-        const auto locate = [offset](const Operands &in) {
-            return Access{in[frame] + offset, 8,
-                          handlerPrivilege(in) < 3 ? requests::system : requests::linear};
-        };
-        program.store(name, reads, locate,
-                      [value](const Operands &in) { return Access::Data{value(in)}; });
-        offset += 8;
-    };
-    const auto copy = [](RegId reg) { return [reg](const Operands &in) { return in[reg]; }; };
     const auto selector = [](RegIndex index) {
-        return [index](const Operands &in) { return bits(in.misc(index), 15, 0); };
+        return Value{{}, [index](const Operands &in) { return bits(in.misc(index), 15, 0); }};
     };
-    if (has_error_code)
-        push("error", {stock::errorCode}, copy(stock::errorCode));
-    push("rip", {stock::returnAddress}, copy(stock::returnAddress));
-    push("cs", {}, selector(misc_reg::Cs));
-    push("rflags", withFlags({gateLow}), savedFlags);
-    push("rsp", {int_reg::Rsp}, copy(int_reg::Rsp));
-    push("ss", {}, selector(misc_reg::Ss));
+    route.frame = {{"rip", Value::in(returnAddress)},
+                   {"cs", selector(misc_reg::Cs)},
+                   {"rflags", {withFlags({gateLow, codeDescriptor}), savedFlags}},
+                   {"rsp", Value::in(int_reg::Rsp)},
+                   {"ss", selector(misc_reg::Ss)}};
+    if (route.cause == Route::Cause::EventWithErrorCode)
+        route.frame.insert(route.frame.begin(), {"error", Value::in(errorCode)});
+    route.frameAccess = {{codeDescriptor}, [](const Operands &in) {
+                             return handlerPrivilege(in) < 3 ? requests::system : requests::linear;
+                         }};
 }
 
 /** Nothing before this changes a register, so a fault during entry can start afresh. */
@@ -196,54 +152,74 @@ switchMode(Program &program, bool software)
     });
 }
 
-void
-deliver(Program &program, bool has_error_code, bool software)
+Addr
+handlerAddress(const Operands &in)
 {
-    using namespace entry_stage;
-    beginStage(program, Flush);
-    beginStage(program, Assist);
-    beginStage(program, entry_stage::Gate);
-    readGate(program, software);
-    beginStage(program, Segment);
-    readCodeSegment(program);
-    beginStage(program, Stack);
-    chooseStack(program, has_error_code ? 48 : 40);
-    beginStage(program, Frame);
-    pushFrame(program, has_error_code);
-    beginStage(program, Mode);
-    switchMode(program, software);
-    beginStage(program, Redirect);
-    program.redirect({gateLow, gateHigh}, [](const Operands &in) {
-        return in[gateHigh] << 32 | bits(in[gateLow], 63, 48) << 16 | bits(in[gateLow], 15, 0);
+    return in[gateHigh] << 32 | bits(in[gateLow], 63, 48) << 16 | bits(in[gateLow], 15, 0);
+}
+
+void
+deliver(Program &program, Route::Cause cause, std::optional<uint8_t> own_vector)
+{
+    const bool software = cause == Route::Cause::Instruction;
+    Route route(program, cause);
+    describeFrame(route);
+    route.handler = {{gateLow, gateHigh}, handlerAddress};
+
+    route.beginEntry(own_vector);
+    route.startMicrocode();
+    route.step(Step::Descriptors, [&] {
+        route.pay(entry_stage::Gate);
+        readGate(program, software);
+        route.pay(entry_stage::Segment);
+        readCodeSegment(program);
+        route.pay(entry_stage::Stack);
+        program.load("load", {gateLow, codeDescriptor}, {tssStack}, stackPointerAccess);
     });
+    placeFrame(program, 8 * route.frame.size());
+    route.pushFrame();
+    route.step(Step::Mode, [&] {
+        route.pay(entry_stage::Mode);
+        switchMode(program, software);
+    });
+    route.enterHandler();
 }
 
 } // namespace
 
-void
-event(Program &program, bool has_error_code)
+Access
+gateAccess(const Operands &in)
 {
-    program.enterStage(entry_stage::Flush, entry_stage::names[entry_stage::Flush]);
-    program.compute("begin", {stock::vector}, {kind}, [](Operands &io) {
-        setKind(io, isInterruptVector(io[stock::vector]));
-        return NoFault;
-    });
-    deliver(program, has_error_code, false);
+    return {in.misc(misc_reg::IdtrEffBase) + 16 * in[vector], 16, requests::system};
+}
+
+Access
+handlerDescriptorAccess(const Operands &in)
+{
+    return descriptorAccess(in, Gate{in[gateLow]}.selector());
+}
+
+Access
+stackPointerAccess(const Operands &in)
+{
+    const Addr tss = in.misc(misc_reg::TrEffBase);
+    if (const unsigned index = Gate{in[gateLow]}.stackIndex())
+        return {tss + tssInterruptStacks + 8 * (index - 1), 8, requests::system};
+    if (changesPrivilege(in))
+        return {tss + tssPrivilegeStacks + 8 * handlerPrivilege(in), 8, requests::system};
+    return {};
 }
 
 void
-softwareInterrupt(Program &program)
+programs::event(Program &program, bool has_error_code)
 {
-    const uint8_t vector = softwareVector(program.encoding);
-    program.enterStage(entry_stage::Flush, entry_stage::names[entry_stage::Flush]);
-    const Registers writes = {kind, stock::vector, stock::returnAddress};
-    program.compute("begin", {}, writes, [vector](Operands &io) {
-        setKind(io, false);
-        io.set(stock::vector, vector);
-        io.set(stock::returnAddress, io.pc().npc() - io.misc(misc_reg::CsEffBase));
-        return NoFault;
-    });
-    deliver(program, false, true);
+    deliver(program, has_error_code ? Route::Cause::EventWithErrorCode : Route::Cause::Event, {});
 }
 
-} // namespace gem5::faultfloor::programs
+void
+programs::softwareInterrupt(Program &program)
+{
+    deliver(program, Route::Cause::Instruction, softwareVector(program.encoding));
+}
+
+} // namespace gem5::faultfloor

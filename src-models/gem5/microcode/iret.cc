@@ -1,55 +1,21 @@
 /** The return from a handler in 64-bit mode, in stages. */
 #include "gem5/memory/address.hh"
-#include "gem5/memory/requests.hh"
 #include "gem5/microcode/programs.hh"
-#include "gem5/microcode/x86.hh"
+#include "gem5/microcode/route.hh"
 
-namespace gem5::faultfloor::programs
+namespace gem5::faultfloor
 {
 
 using namespace X86ISA;
+using namespace return_reg;
 
 namespace
 {
-
-constexpr RegId savedRip = intRegMicro(1);
-constexpr RegId savedCs = intRegMicro(2);
-constexpr RegId savedFlags = intRegMicro(3);
-constexpr RegId savedRsp = intRegMicro(4);
-constexpr RegId savedSs = intRegMicro(5);
-constexpr RegId codeDescriptor = intRegMicro(6);
-constexpr RegId stackDescriptor = intRegMicro(7);
 
 unsigned
 targetPrivilege(const Operands &in)
 {
     return in[savedCs] & requestedPrivilegeMask;
-}
-
-void
-charge(Program &program, return_stage::Index stage)
-{
-    // The current privilege changes midway; the one at decode does not.
-    const unsigned from = program.encoding.mode.cpl;
-    program.charge(
-        Cost::ofStage(program.settings, "return", return_stage::names, stage), {savedCs},
-        [from](const Operands &in) { return CrossingKind{false, targetPrivilege(in) == from}; });
-}
-
-void
-beginStage(Program &program, return_stage::Index stage)
-{
-    program.enterStage(stage, return_stage::names[stage]);
-    charge(program, stage);
-}
-
-void
-pop(Program &program, const char *name, unsigned slot, RegId into)
-{
-    const unsigned size = program.encoding.opSize;
-    program.load(name, {int_reg::Rsp}, {into}, [=](const Operands &in) {
-        return Access{in[int_reg::Rsp] + slot * size, size, requests::linear};
-    });
 }
 
 Fault
@@ -105,35 +71,39 @@ switchMode(Program &program)
 
 } // namespace
 
-void
-iret(Program &program)
+bool
+mayResumeLongCode(const Operands &in)
 {
-    using namespace return_stage;
-    // The price depends on the saved CS, so that one load precedes the stage's cost.
-    program.enterStage(Frame, names[Frame]);
-    program.mark("begin");
-    pop(program, "cs", 1, savedCs);
-    charge(program, Frame);
-    pop(program, "rip", 0, savedRip);
-    pop(program, "rflags", 2, savedFlags);
-    pop(program, "rsp", 3, savedRsp);
-    pop(program, "ss", 4, savedSs);
-
-    beginStage(program, Segment);
-    program.load("cs", {savedCs}, {codeDescriptor},
-                 [](const Operands &in) { return descriptorAccess(in, in[savedCs]); });
-    program.load("ss", {savedSs}, {stackDescriptor},
-                 [](const Operands &in) { return descriptorAccess(in, in[savedSs]); });
-    program.compute("check_cs", {savedRip, savedCs, codeDescriptor}, {}, checkCode);
-    program.compute("check_ss", {savedCs, savedSs, codeDescriptor, stackDescriptor}, {},
-                    checkStack);
-
-    beginStage(program, Mode);
-    switchMode(program);
-    beginStage(program, Serialize);
-    beginStage(program, Redirect);
-    program.redirect(
-        {savedRip}, [](const Operands &in) { return in.misc(misc_reg::CsEffBase) + in[savedRip]; });
+    return !(in.misc(misc_reg::Rflags) & NTBit) && isCanonical(in[savedRip]);
 }
 
-} // namespace gem5::faultfloor::programs
+void
+Route::readReturnDescriptors()
+{
+    step(Step::ReturnDescriptors, [this] {
+        pay(return_stage::Segment);
+        program.load("cs", {savedCs}, {codeDescriptor},
+                     [](const Operands &in) { return descriptorAccess(in, in[savedCs]); });
+        program.load("ss", {savedSs}, {stackDescriptor},
+                     [](const Operands &in) { return descriptorAccess(in, in[savedSs]); });
+        program.compute("check_cs", {savedRip, savedCs, codeDescriptor}, {}, checkCode);
+        program.compute("check_ss", {savedCs, savedSs, codeDescriptor, stackDescriptor}, {},
+                        checkStack);
+    });
+}
+
+void
+programs::iret(Program &program)
+{
+    Route route(program, Route::Cause::Instruction);
+    route.popFrame(program.encoding.opSize, 0);
+    route.readReturnDescriptors();
+    route.step(Step::ReturnMode, [&] {
+        route.pay(return_stage::Mode);
+        switchMode(program);
+    });
+    route.step(Step::Serialize, [&] { route.pay(return_stage::Serialize); });
+    route.resume();
+}
+
+} // namespace gem5::faultfloor

@@ -9,9 +9,11 @@ namespace gem5::faultfloor
 RegVal
 Operands::operator[](const RegId &reg) const
 {
+    if (!context)
+        return owner.getReg(reg);
     for (int i = 0; i < inst.numSrcRegs(); i++)
         if (inst.srcRegIdx(i) == reg)
-            return context.getRegOperand(&inst, i);
+            return context->getRegOperand(&inst, i);
     panic("%s reads the undeclared register %s", inst.disassemble(0), reg);
 }
 
@@ -20,7 +22,7 @@ Operands::set(const RegId &reg, RegVal value)
 {
     for (int i = 0; i < inst.numDestRegs(); i++)
         if (inst.destRegIdx(i) == reg)
-            return context.setRegOperand(&inst, i, value);
+            return context->setRegOperand(&inst, i, value);
     panic("%s writes the undeclared register %s", inst.disassemble(0), reg);
 }
 
@@ -29,7 +31,7 @@ Operands::continueAt(Addr next_instruction)
 {
     X86ISA::PCState state = pc();
     state.npc(next_instruction);
-    context.pcState(state);
+    context->pcState(state);
 }
 
 void
@@ -37,7 +39,7 @@ Operands::branchTo(MicroPC next_microop)
 {
     X86ISA::PCState state = pc();
     state.nupc(next_microop);
-    context.pcState(state);
+    context->pcState(state);
 }
 
 Microop::Microop(const Declaration &declaration, OpClass op_class)

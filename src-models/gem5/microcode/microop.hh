@@ -9,6 +9,7 @@
 
 #include "arch/x86/insts/microop.hh"
 #include "cpu/exec_context.hh"
+#include "cpu/thread_context.hh"
 #include "gem5/params.hh"
 
 namespace gem5::faultfloor
@@ -20,7 +21,12 @@ using Registers = std::vector<RegId>;
 class Operands
 {
   public:
-    Operands(const StaticInst &inst, ExecContext &context) : inst(inst), context(context)
+    Operands(const StaticInst &inst, ExecContext &context)
+        : inst(inst), context(&context), owner(*context.tcBase())
+    {}
+
+    /** The retired state: any register can be read, and nothing can be set. */
+    Operands(const StaticInst &inst, ThreadContext &thread) : inst(inst), owner(thread)
     {}
 
     /** Only registers that the micro-op declared can be read or set. */
@@ -30,20 +36,23 @@ class Operands
     RegVal
     misc(RegIndex index) const
     {
-        return context.readMiscReg(index);
+        return context ? context->readMiscReg(index) : owner.readMiscReg(index);
     }
 
-    /** O3 applies this at commit and the simple CPUs at once, so never read it back. */
+    /**
+     * O3 applies this at commit and the simple CPUs at once, so never read it back. Of two writes
+     * by one micro-op, O3 keeps the first.
+     */
     void
     setMisc(RegIndex index, RegVal value)
     {
-        context.setMiscReg(index, value);
+        context->setMiscReg(index, value);
     }
 
     const X86ISA::PCState &
     pc() const
     {
-        return context.pcState().as<X86ISA::PCState>();
+        return (context ? context->pcState() : owner.pcState()).as<X86ISA::PCState>();
     }
 
     void continueAt(Addr next_instruction);
@@ -52,12 +61,13 @@ class Operands
     ThreadContext &
     thread() const
     {
-        return *context.tcBase();
+        return owner;
     }
 
   private:
     const StaticInst &inst;
-    ExecContext &context;
+    ExecContext *const context = nullptr;
+    ThreadContext &owner;
 };
 
 /** A memory access. With size 0 it is skipped, which spares the microcode a branch. */
@@ -112,6 +122,8 @@ class Microop : public X86ISA::X86MicroopBase
     void advancePC(ThreadContext *thread) const override;
 
     const unsigned stage;
+    /** A bit for each stage whose cost lies just before it, on every path that leads here. */
+    unsigned paidStages = 0;
 
   protected:
     Microop(const Declaration &declaration, OpClass op_class);
@@ -119,7 +131,7 @@ class Microop : public X86ISA::X86MicroopBase
     std::string generateDisassembly(Addr pc, const loader::SymbolTable *symbols) const override;
 
   private:
-    static constexpr size_t maxOperands = 16;
+    static constexpr size_t maxOperands = 24;
 
     const std::string name;
     std::optional<MicroPC> successor;
@@ -141,6 +153,30 @@ class ComputeOp : public Microop
 
   private:
     const Work work;
+};
+
+/** Acts as it retires. O3's meter calls `action`; on the simple CPUs, to execute is to retire. */
+class RetirementOp final : public Microop
+{
+  public:
+    using Action = std::function<void(const Operands &)>;
+
+    RetirementOp(const Declaration &declaration, Action action, bool out_of_order)
+        : Microop(declaration, IntAluOp), action(std::move(action)), outOfOrder(out_of_order)
+    {}
+
+    Fault
+    execute(ExecContext *context, trace::InstRecord *) const override
+    {
+        if (!outOfOrder)
+            action(Operands(*this, *context->tcBase()));
+        return NoFault;
+    }
+
+    const Action action;
+
+  private:
+    const bool outOfOrder;
 };
 
 using Locate = std::function<Access(const Operands &)>;

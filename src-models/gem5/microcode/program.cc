@@ -1,6 +1,8 @@
 #include "gem5/microcode/program.hh"
 
+#include "arch/x86/faults.hh"
 #include "arch/x86/insts/macroop.hh"
+#include "gem5/memory/functional.hh"
 #include "gem5/memory/requests.hh"
 
 namespace gem5::faultfloor
@@ -39,6 +41,7 @@ Program::declare(const char *op, Registers reads, Registers writes) const
 Microop &
 Program::append(Microop *op)
 {
+    op->paidStages = std::exchange(paidStages, 0);
     ops.emplace_back(op);
     return *op;
 }
@@ -52,7 +55,17 @@ Program::compute(const char *op, Registers reads, Registers writes, ComputeOp::W
 Microop &
 Program::load(const char *op, Registers reads, Registers writes, Locate locate)
 {
-    return append(new LoadOp(declare(op, reads, writes), locate));
+    if (!instantLoads)
+        return append(new LoadOp(declare(op, reads, writes), locate));
+    return compute(op, reads, writes, [=](Operands &io) -> Fault {
+        const Access access = locate(io);
+        Access::Data data{};
+        if (!peek(io.thread(), access.address, data.data(), access.size))
+            return std::make_shared<X86ISA::PageFault>(access.address, 0);
+        for (size_t i = 0; i < writes.size(); i++)
+            io.set(writes[i], data[i]);
+        return NoFault;
+    });
 }
 
 Microop &
@@ -64,13 +77,59 @@ Program::store(const char *op, Registers reads, Locate locate, StoreOp::Produce 
 Microop &
 Program::commit(const char *op, Registers reads, Registers writes, ComputeOp::Work work)
 {
-    return compute(op, reads, writes, work).with({StaticInst::IsNonSpeculative});
+    Microop &added = compute(op, reads, writes, work);
+    return eager ? added : added.with({StaticInst::IsNonSpeculative});
 }
 
 Microop &
 Program::mark(const char *op)
 {
     return compute(op, {}, {}, [](Operands &) { return NoFault; });
+}
+
+Microop &
+Program::atRetirement(const char *op, RetirementOp::Action action)
+{
+    return append(new RetirementOp(declare(op, {}, {}), action, settings["out_of_order"]));
+}
+
+Microop &
+Program::shortcut(const char *op, Registers reads, Registers writes, Tally *tally,
+                  std::function<bool(Operands &)> attempt, const Emit &usual)
+{
+    const auto count = [&](const char *outcome, statistics::Scalar Tally::*counter) -> Microop & {
+        return atRetirement(outcome, [=](const Operands &) {
+            if (tally)
+                ++(tally->*counter);
+        });
+    };
+    const MicroPC fallback = here() + 2;
+    Microop &test = compute(op, reads, writes, [=](Operands &io) {
+        if (!attempt(io))
+            io.branchTo(fallback);
+        return NoFault;
+    });
+    Microop &hit = count("hit", &Tally::hits);
+    usual();
+    count("miss", &Tally::misses);
+    hit.jumpTo(here());
+    return test;
+}
+
+void
+Program::adopt(const StaticInst &original)
+{
+    MicroPC address = 0;
+    do
+        ops.push_back(original.fetchMicroop(address++));
+    while (!ops.back()->isLastMicroop());
+}
+
+void
+Program::chargeStage(const Cost &cost, Registers reads, Classify classify)
+{
+    charge(cost, reads, classify);
+    paidStages |= 1 << stage;
 }
 
 void

@@ -2,10 +2,27 @@
 #define FAULTFLOOR_GEM5_MICROCODE_PROGRAM_HH
 
 #include "arch/x86/regs/int.hh"
+#include "base/statistics.hh"
 #include "gem5/microcode/microop.hh"
 
 namespace gem5::faultfloor
 {
+
+class Mechanisms;
+
+using Emit = std::function<void()>;
+
+/** How often a shortcut was taken, and how often the usual way. Only what retires counts. */
+struct Tally : statistics::Group
+{
+    Tally(statistics::Group *parent, const char *name)
+        : statistics::Group(parent, name),
+          ADD_STAT(hits, statistics::units::Count::get(), "Times that the shortcut was taken"),
+          ADD_STAT(misses, statistics::units::Count::get(), "Times that it fell back")
+    {}
+
+    statistics::Scalar hits, misses;
+};
 
 /** Assembles micro-ops into an instruction, or into a routine of the microcode ROM. */
 class Program
@@ -16,8 +33,10 @@ class Program
     /** Programs may use every microcode register but this one and t0, which reads as zero. */
     static constexpr RegId token = X86ISA::intRegMicro(14);
 
-    Program(const char *name, const X86ISA::ExtMachInst &encoding, const Settings &settings)
-        : encoding(encoding), settings(settings), name(name)
+    /** `origin` is the address of its first micro-op. */
+    Program(const char *name, const X86ISA::ExtMachInst &encoding, const Settings &settings,
+            const Mechanisms &mechanisms, MicroPC origin = 0)
+        : encoding(encoding), settings(settings), mechanisms(mechanisms), name(name), origin(origin)
     {}
 
     Microop &compute(const char *op, Registers reads, Registers writes, ComputeOp::Work work);
@@ -30,6 +49,19 @@ class Program
     /** A micro-op without an effect. The first of a program marks its start for the meter. */
     Microop &mark(const char *op);
 
+    /** One that calls `action` as it retires: the place to count, and to train a predictor. */
+    Microop &atRetirement(const char *op, RetirementOp::Action action);
+
+    /**
+     * Emits `usual` behind a test. Where `attempt` returns true it has set `writes` itself, and
+     * `usual` is skipped. Fetch expects that, so a fallback costs a misprediction too.
+     */
+    Microop &shortcut(const char *op, Registers reads, Registers writes, Tally *tally,
+                      std::function<bool(Operands &)> attempt, const Emit &usual);
+
+    /** Appends gem5's own micro-ops for an instruction, which must not branch. */
+    void adopt(const StaticInst &original);
+
     /** Assigns the following micro-ops to a stage. */
     void enterStage(unsigned index, const char *stage_name);
 
@@ -38,6 +70,9 @@ class Program
      * All later micro-ops wait for these, so they lie on the critical path.
      */
     void charge(const Cost &cost, Registers reads = {}, Classify classify = nullptr);
+
+    /** The same for the current stage, which the meter then knows to have been paid for. */
+    void chargeStage(const Cost &cost, Registers reads, Classify classify);
 
     void
     charge(const char *key)
@@ -55,7 +90,7 @@ class Program
     MicroPC
     here() const
     {
-        return ops.size();
+        return origin + ops.size();
     }
 
     /** The last micro-op ends the program, as does any other that is flagged so. */
@@ -64,14 +99,20 @@ class Program
 
     const X86ISA::ExtMachInst encoding;
     const Settings &settings;
+    const Mechanisms &mechanisms;
+    /** While true, `commit` does not wait. That is right only if it sets nothing but registers. */
+    bool eager = false;
+    /** While true, `load` reads memory in one cycle, past the TLBs, caches and store queue. */
+    bool instantLoads = false;
 
   private:
     Microop::Declaration declare(const char *op, Registers reads, Registers writes) const;
     Microop &append(Microop *op);
 
     const char *const name;
+    const MicroPC origin;
     std::vector<StaticInstPtr> ops;
-    unsigned stage = 0;
+    unsigned stage = 0, paidStages = 0;
     std::string prefix;
     bool charged = false;
 };

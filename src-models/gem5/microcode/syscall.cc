@@ -11,20 +11,6 @@ namespace gem5::faultfloor::programs
 
 using namespace X86ISA;
 
-namespace
-{
-
-/** Neither instruction reads the GDT: both load fixed, flat segments. */
-void
-loadFlatSegments(Operands &out, RegVal code, RegVal stack, uint64_t privilege)
-{
-    constexpr uint64_t flat_code = 0x00AF9A000000FFFF, flat_data = 0x00CF92000000FFFF;
-    loadSegment(out, segment_idx::Cs, code, flat_code | privilege << 45);
-    loadSegment(out, segment_idx::Ss, stack, flat_data | privilege << 45);
-}
-
-} // namespace
-
 void
 syscall(Program &program)
 {
@@ -65,9 +51,7 @@ swapgs(Program &program)
     program.mark("begin");
     program.charge("swapgs");
     const auto swap = [](Operands &io) {
-        const RegVal active = io.misc(misc_reg::GsBase), spare = io.misc(misc_reg::KernelGsBase);
-        io.setMisc(misc_reg::GsBase, spare);
-        io.setMisc(misc_reg::KernelGsBase, active);
+        swapGsBases(io);
         return NoFault;
     };
     // Segment bases are not renamed, so younger accesses must wait.

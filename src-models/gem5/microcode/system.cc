@@ -13,12 +13,6 @@ using namespace X86ISA;
 namespace
 {
 
-RegId
-sourceRegister(const ExtMachInst &inst)
-{
-    return intRegClass[inst.modRM.rm | inst.rex.b << 3];
-}
-
 const Isa &
 isaOf(const Operands &in)
 {
@@ -37,7 +31,7 @@ refetch(Program &program)
 void
 cr3Write(Program &program)
 {
-    const RegId source = sourceRegister(program.encoding);
+    const RegId source = registerOperand(program.encoding);
     program.mark("begin");
     program.charge("cr3_write");
     program.commit("write", {source}, {}, [source](Operands &io) {
@@ -52,13 +46,13 @@ cr3Write(Program &program)
 void
 cr4Write(Program &program)
 {
-    const RegId source = sourceRegister(program.encoding);
+    const RegId source = registerOperand(program.encoding);
     const bool long_mode = program.encoding.mode.mode == LongMode;
     const RegVal width = mask(long_mode ? 64 : 32);
     program.commit("write", {source}, {}, [=](Operands &io) {
         const CR4 value = io[source] & width;
         const bool enables_pcid = value.pcide && !CR4(io.misc(misc_reg::Cr4)).pcide;
-        if ((value & ~isaOf(io).cr4Bits) || (long_mode && !value.pae) ||
+        if ((value & ~isaOf(io).cr4Bits()) || (long_mode && !value.pae) ||
             (enables_pcid && (!long_mode || CR3(io.misc(misc_reg::Cr3)).pcid)))
             return generalProtection();
         io.setMisc(misc_reg::Cr4, value);

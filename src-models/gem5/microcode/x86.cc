@@ -64,6 +64,13 @@ descriptorAccess(const Operands &in, RegVal selector)
 void
 loadSegment(Operands &out, int segment, RegVal selector, SegDescriptor descriptor)
 {
+    out.setMisc(misc_reg::segBase(segment), descriptor.base);
+    loadSegmentRights(out, segment, selector, descriptor);
+}
+
+void
+loadSegmentRights(Operands &out, int segment, RegVal selector, SegDescriptor descriptor)
+{
     const bool code = descriptor.type.codeOrData;
     SegAttr attributes = 0;
     attributes.unusable = isNullSelector(selector);
@@ -80,9 +87,35 @@ loadSegment(Operands &out, int segment, RegVal selector, SegDescriptor descripto
     attributes.expandDown = !code && descriptor.type.e;
 
     out.setMisc(misc_reg::segSel(segment), bits(selector, 15, 0));
-    out.setMisc(misc_reg::segBase(segment), descriptor.base);
     out.setMisc(misc_reg::segLimit(segment), descriptor.limit);
     out.setMisc(misc_reg::segAttr(segment), attributes);
+}
+
+RegVal
+flatCode(uint64_t privilege, bool is_64_bit)
+{
+    return (is_64_bit ? 0x00AF9A000000FFFF : 0x00CF9A000000FFFF) | privilege << 45;
+}
+
+RegVal
+flatData(uint64_t privilege)
+{
+    return 0x00CF92000000FFFF | privilege << 45;
+}
+
+void
+loadFlatSegments(Operands &out, RegVal code, RegVal stack, uint64_t privilege)
+{
+    loadSegment(out, segment_idx::Cs, code, flatCode(privilege));
+    loadSegment(out, segment_idx::Ss, stack, flatData(privilege));
+}
+
+void
+swapGsBases(Operands &io)
+{
+    const RegVal active = io.misc(misc_reg::GsBase), spare = io.misc(misc_reg::KernelGsBase);
+    io.setMisc(misc_reg::GsBase, spare);
+    io.setMisc(misc_reg::KernelGsBase, active);
 }
 
 MemoryOperand::MemoryOperand(const ExtMachInst &inst) : inst(inst), env(0, 0, 8, inst.addrSize, 8)

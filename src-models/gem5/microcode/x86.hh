@@ -29,6 +29,15 @@ isNullSelector(RegVal selector)
 /** The load of a selector's descriptor. A null or out-of-range selector yields zeros. */
 Access descriptorAccess(const Operands &in, RegVal selector);
 void loadSegment(Operands &out, int segment, RegVal selector, X86ISA::SegDescriptor descriptor);
+/** The same, but for its base. */
+void loadSegmentRights(Operands &out, int segment, RegVal selector,
+                       X86ISA::SegDescriptor descriptor);
+
+/** The descriptors that `syscall`, `sysret` and FRED load without reading the GDT. */
+RegVal flatCode(uint64_t privilege, bool is_64_bit = true);
+RegVal flatData(uint64_t privilege);
+void loadFlatSegments(Operands &out, RegVal code, RegVal stack, uint64_t privilege);
+void swapGsBases(Operands &io);
 
 /** An exception whose error code names a selector. */
 template <class Exception>
@@ -42,6 +51,13 @@ inline Fault
 generalProtection()
 {
     return std::make_shared<X86ISA::GeneralProtection>(0);
+}
+
+/** The register that the r/m field of an instruction's ModRM byte names. */
+inline RegId
+registerOperand(const X86ISA::ExtMachInst &inst)
+{
+    return X86ISA::intRegClass[inst.modRM.rm | inst.rex.b << 3];
 }
 
 /** The memory operand that an instruction's ModRM byte describes. */

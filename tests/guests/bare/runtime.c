@@ -11,26 +11,16 @@ volatile uint64_t *entry_to_mend;
 struct state states[MAX_STATES], *next_state = states;
 
 static uint64_t notes[MAX_NOTES][4], note_count;
-static uint64_t idt[256][2];
+uint64_t idt[256][2];
 static _Alignas(16) char kernel_stack[4096], interrupt_stack[4096];
 
 /* Linux's layout: kernel code and data at 0x10, user data at 0x28, user code at 0x30. */
-static uint64_t gdt[10] = {[2] = 0x00af9b000000ffff,
-                           [3] = 0x00cf93000000ffff,
-                           [5] = 0x00cff3000000ffff,
-                           [6] = 0x00affb000000ffff};
+uint64_t gdt[10] = {[2] = 0x00af9b000000ffff,
+                    [3] = 0x00cf93000000ffff,
+                    [5] = 0x00cff3000000ffff,
+                    [6] = 0x00affb000000ffff};
 
-static struct __attribute__((packed))
-{
-    uint32_t reserved;
-    uint64_t rsp[3], unused, ist[7], rest[2];
-} tss;
-
-struct __attribute__((packed)) table
-{
-    uint16_t limit;
-    void *base;
-};
+struct tss tss;
 
 void
 note(uint64_t first, uint64_t second, uint64_t third, uint64_t fourth)
@@ -48,7 +38,7 @@ directory_entry(uint64_t address)
     return (uint64_t *)(pointers[address >> 30] & ~0xfffUL) + (address >> 21) % 512;
 }
 
-static void
+void
 write_msr(uint32_t number, uint64_t value)
 {
     __asm__ volatile("wrmsr" : : "c"(number), "a"(value), "d"(value >> 32));

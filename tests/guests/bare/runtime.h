@@ -19,12 +19,26 @@ struct state
     uint64_t frame[6];
 };
 
+struct __attribute__((packed)) table
+{
+    uint16_t limit;
+    void *base;
+};
+
+extern struct __attribute__((packed)) tss
+{
+    uint32_t reserved;
+    uint64_t rsp[3], unused, ist[7], rest[2];
+} tss;
+extern uint64_t idt[256][2], gdt[10];
+
 /* If set, the next handler returns here instead. */
 extern uint64_t resume_at;
 /* If set, the next page fault makes this entry present. */
 extern volatile uint64_t *entry_to_mend;
 
 void test(void);
+void write_msr(uint32_t number, uint64_t value);
 void note(uint64_t first, uint64_t second, uint64_t third, uint64_t fourth);
 volatile uint64_t *directory_entry(uint64_t address);
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from faultfloor.build.cache import cached
 from faultfloor.build.gem5 import Gem5, extension
+from faultfloor.config.mechanisms import Mechanism, parameters_of
 from faultfloor.config.parameters import PARAMETERS
 from faultfloor.config.resolve import Config
 from faultfloor.engines.gem5.launch import GEM5, launch
@@ -31,10 +32,15 @@ def boot_config(config: Config) -> dict[str, Any]:
 
     A checkpoint made with this is the same whichever design first asked for it.
     """
-    return {"cores": config.cores} | {
+    mechanisms = _visible_mechanisms(config)
+    return {"cores": config.cores, "mechanisms": " ".join(each.name for each in mechanisms)} | {
         key: config[key] if parameter.guest_visible else parameter.default
-        for key, parameter in PARAMETERS.items()
+        for key, parameter in (PARAMETERS | parameters_of(mechanisms)).items()
     }
+
+
+def _visible_mechanisms(config: Config) -> list[Mechanism]:
+    return [each for each in config.mechanisms if each.declared.guest_visible]
 
 
 def _checkpoint(kind: str, inputs: object, setup: dict[str, Any], title: str) -> Path:
@@ -50,7 +56,9 @@ def prepare(config: Config, gem5: Gem5, system: System) -> Prepared:
     setup = {
         "format": SETUP_FORMAT,
         "gem5": str(gem5.binary),
-        "extension": str(extension(gem5)),
+        "extension": str(
+            extension(gem5, [each.path for each in config.mechanisms if not each.is_shipped])
+        ),
         "kernel": str(system.kernel),
         "command_line": command_line(config, "gem5", tsc_khz),
         "initramfs": str(system.initramfs),
@@ -65,7 +73,10 @@ def prepare(config: Config, gem5: Gem5, system: System) -> Prepared:
     limits = {key: config[key] for key in PARAMETERS if key.startswith("limits.")}
     fast = setup | {"config": visible | limits}
     booted_from = [gem5.sha256, hash_file(system.kernel), hash_file(system.initramfs)]
-    seen = {key: config[key] for key, parameter in PARAMETERS.items() if parameter.guest_visible}
+    seen = {
+        key: config[key] for key, parameter in config.parameters.items() if parameter.guest_visible
+    }
+    seen |= {each.name: hash_file(each.path) for each in _visible_mechanisms(config)}
     inputs = [seen, config.cores, setup["command_line"], model_version("gem5"), booted_from]
     title = f"Booting Linux on {config.machine.name} (once)"
     booted = _checkpoint("boot-checkpoint", inputs, fast | {"job": None}, title)

@@ -8,11 +8,13 @@ from faultfloor.config.resolve import Config
 from faultfloor.engines.base import Engine, Record
 from faultfloor.engines.qemu.kernel import check_kernel
 from faultfloor.engines.qemu.launch import QEMU, launch
+from faultfloor.engines.qemu.pricing import as_priced, beyond_pricing, pricing_caveats
 from faultfloor.engines.qemu.trace import convert
 from faultfloor.engines.system import System
 from faultfloor.engines.watch import Outcome
 from faultfloor.errors import BadInputError
 from faultfloor.paths import MACHINES
+from faultfloor.results import Result
 from faultfloor.storage import hash_file
 
 UNMODELLED = (
@@ -43,7 +45,7 @@ class QemuEngine(Engine):
         return 64 if config["identity.long_mode"] else 32
 
     def _refuse(self, config: Config) -> None:
-        cannot = None
+        cannot = beyond_pricing(config)
         if config.cores != 1:
             cannot = f"{config.cores} cores; it models one"
         elif config.cpu != "o3":
@@ -77,8 +79,18 @@ class QemuEngine(Engine):
             convert(work, self.trace, names | record.provenance)
         return outcome
 
+    def _result(
+        self,
+        config: Config,
+        outcome: Outcome,
+        record: Record,
+        stats: dict[str, float],
+        console: str,
+    ) -> Result:
+        return as_priced(super()._result(config, outcome, record, stats, console), config)
+
     def _caveats(self, config: Config) -> list[str]:
-        caveats = []
+        caveats = pricing_caveats(config)
         if config["guest.bits"] == 64 and not config["identity.long_mode"]:
             caveats.append(f"The real {config.machine.name} has no 64-bit mode, which this ran in.")
         if config.machine.path.parent != MACHINES:

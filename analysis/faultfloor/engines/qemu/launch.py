@@ -6,6 +6,7 @@ from faultfloor.build.qemu import Qemu, option_value
 from faultfloor.config.parameters import LEAST_STALL
 from faultfloor.config.resolve import Config
 from faultfloor.engines.qemu.kernel import kernel_settings
+from faultfloor.engines.qemu.pricing import free_stages
 from faultfloor.engines.system import System, command_line
 from faultfloor.engines.watch import Outcome, Simulator
 
@@ -34,7 +35,8 @@ def _cpu(config: Config) -> str:
 
 
 def _settings(config: Config, system: System, lists_faults: bool) -> str:
-    values = {key: value for key, value in config.flat().items() if isinstance(value, int)}
+    priced = config.flat() | free_stages(config)
+    values = {key: value for key, value in priced.items() if isinstance(value, int)}
     values["predictor.tage"] = config["predictor.kind"] == "tage"
     values["least_stall"] = LEAST_STALL
     values["lists_faults"] = lists_faults

@@ -1,0 +1,81 @@
+"""What a design needs of the guest: support in its kernel, boot options, and proof of both."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from faultfloor.build.symbols import symbols_of
+from faultfloor.config.mechanisms import Mechanism
+from faultfloor.config.parameters import SOFTWARE
+from faultfloor.config.resolve import Config
+from faultfloor.errors import BadInputError, RunFailedError
+
+# Our kernel code is what confirms the last two to `init`.
+KERNEL_SYMBOLS = {
+    "kernel.fault_around_pages": ("fault_around_bytes_set",),
+    "kernel.large_page_kib": ("huge_anon_orders_always", "ff_settle"),
+    "kernel.prefault_pages": ("ff_prefault_pages",),
+}
+ARGUMENTS = {
+    "kernel.fault_around_pages": "FAULTFLOOR_AROUND={}",
+    "kernel.large_page_kib": "FAULTFLOOR_LARGE_PAGES=1 thp_anon={}K:always",
+    "kernel.prefault_pages": "faultfloor.prefault={}",
+}
+
+
+def software_in_use(config: Config) -> list[str]:
+    return [key for key, parameter in SOFTWARE.items() if config[key] != parameter.default]
+
+
+def executed(config: Config, engine: str) -> tuple[Mechanism, ...]:
+    return config.mechanisms if engine == "gem5" else ()
+
+
+def check_support(config: Config, engine: str, kernel: Path | None) -> None:
+    """Refuse a guest that could not run the design. `kernel` is the user's own, if any."""
+    if config["guest.bits"] != 64:
+        needy = [each.name for each in config.mechanisms if each.declared.guest_visible]
+        needy += [key for key in software_in_use(config) if key != "kernel.fault_around_pages"]
+        if needy:
+            raise BadInputError(f"{needy[0]} needs a 64-bit guest. Add --set guest.bits=64.")
+    needs = {key: KERNEL_SYMBOLS[key] for key in software_in_use(config)}
+    needs |= {each.name: (*each.declared.kernel_symbols,) for each in executed(config, engine)}
+    for name, symbols in needs.items() if kernel else ():
+        assert kernel
+        if missing := [each for each in symbols if each not in symbols_of(kernel).addresses]:
+            raise BadInputError(
+                f"--kernel {kernel} has no support for {name}: it lacks the symbol {missing[0]}"
+            )
+
+
+def kernel_arguments(config: Config, engine: str) -> list[str]:
+    own = (each.kernel_arguments(config.flat()) for each in executed(config, engine))
+    software = (ARGUMENTS[key].format(config[key]) for key in software_in_use(config))
+    return [text for text in (*own, *software) if text]
+
+
+def confirm(
+    config: Config, engine: str, stats: Mapping[str, float], reports: Mapping[str, int]
+) -> dict[str, dict[str, float]]:
+    """Each mechanism's statistics over all cores. Fails a run in which a feature was off."""
+    for key in software_in_use(config):
+        if reports.get(key) != config[key]:
+            raise RunFailedError(
+                f"the guest did not turn on {key} = {config[key]}: it has {reports.get(key, 0)}"
+            )
+    figures: dict[str, dict[str, float]] = {}
+    for mechanism in executed(config, engine):
+        totals = figures[mechanism.name] = {}
+        for name, value in stats.items():
+            if own := name.partition(f".mechanisms.{mechanism.prefix}.")[2]:
+                totals[own] = totals.get(own, 0) + value
+        if (cores := totals.pop("enabled", 0)) != config.cores:
+            raise RunFailedError(
+                f"the guest did not turn on {mechanism.name}: it is on in {cores:.0f} of "
+                f"{config.cores} cores"
+            )
+        if missing := [name for name in mechanism.declared.reports if name not in reports]:
+            raise RunFailedError(
+                f"the workload did not report {missing[0]}, so work that {mechanism.name} defers "
+                "may lie outside its region. Build it again with this release's faultfloor.h."
+            )
+    return figures

@@ -1,0 +1,126 @@
+#include "gem5/mechanism.hh"
+
+#include "sim/serialize.hh"
+#include "sim/system.hh"
+
+namespace gem5::faultfloor
+{
+
+Mechanism::Mechanism(const Place &place)
+    : statistics::Group(&place.core, place.key.c_str()), place(place),
+      on(this, "enabled", statistics::units::Count::get(), "1 if the guest has it turned on")
+{}
+
+void
+Mechanism::preDumpStats()
+{
+    statistics::Group::preDumpStats();
+    on = enabled();
+}
+
+ThreadContext &
+Mechanism::thread() const
+{
+    return *place.core.system.threads[place.core.context];
+}
+
+uint64_t
+Mechanism::parameter(const std::string &name) const
+{
+    return place.core.settings[place.key + "." + name];
+}
+
+RegVal &
+Mechanism::addState(const std::string &name)
+{
+    return place.core.state[place.key + "_" + name];
+}
+
+RegVal &
+Mechanism::addMsr(uint32_t number)
+{
+    fatal_if(place.core.findMsr(number), "Two mechanisms have the MSR %#x", number);
+    return place.core.state[csprintf("msr_%x", number)];
+}
+
+void
+Mechanism::addCpuidBits(uint32_t leaf, uint32_t subleaf, unsigned reg, uint32_t bits)
+{
+    place.core.cpuidBits[{leaf, subleaf, reg}] |= bits;
+}
+
+void
+Mechanism::addCr4Bits(RegVal bits)
+{
+    place.core.cr4Bits |= bits;
+}
+
+Mechanisms::Mechanisms(const Params &params)
+    : SimObject(params), settings(params.settings), system(*params.system),
+      context(settings["core_number"])
+{
+    for (const auto &[name, selected] : settings.under("mechanism.")) {
+        const auto factory = registry().find(name);
+        fatal_if(factory == registry().end(), "No mechanism is registered as \"%s\"", name);
+        std::string key = name;
+        std::replace(key.begin(), key.end(), '-', '_');
+        list.push_back(factory->second({*this, key}));
+        ofAllCores.push_back(list.back().get());
+    }
+}
+
+std::map<std::string, Mechanisms::Factory> &
+Mechanisms::registry()
+{
+    static std::map<std::string, Factory> factories;
+    return factories;
+}
+
+void
+Mechanisms::memoryWritten(Addr physical, unsigned size)
+{
+    for (Mechanism *mechanism : ofAllCores)
+        mechanism->memoryWritten(physical, size);
+}
+
+uint64_t
+Mechanisms::enabled() const
+{
+    uint64_t found = 0;
+    for (const auto &mechanism : list)
+        found = found << 1 | mechanism->enabled();
+    return found;
+}
+
+Filler *
+Mechanisms::filler() const
+{
+    for (const auto &mechanism : list)
+        if (Filler *found = mechanism->filler(); found && mechanism->enabled())
+            return found;
+    return nullptr;
+}
+
+RegVal *
+Mechanisms::findMsr(uint32_t number)
+{
+    const auto found = state.find(csprintf("msr_%x", number));
+    return found == state.end() ? nullptr : &found->second;
+}
+
+void
+Mechanisms::serialize(CheckpointOut &cp) const
+{
+    for (const auto &[name, value] : state)
+        paramOut(cp, name, value);
+}
+
+void
+Mechanisms::unserialize(CheckpointIn &cp)
+{
+    // A mechanism that the guest cannot see is absent from the boot, and starts from reset.
+    for (auto &[name, value] : state)
+        optParamIn(cp, name, value, false);
+}
+
+} // namespace gem5::faultfloor

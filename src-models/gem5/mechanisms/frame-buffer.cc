@@ -1,0 +1,59 @@
+/* mechanism
+summary = "Takes the whole frame in one step, and drains it to the cache while the handler starts"
+source = "Our own. It treats the frame as write-combining buffers treat a fast string."
+asks_of_os = "Nothing. A load of the frame, and any later store, waits for the buffer."
+checks = """
+The frame's address is translated first, with the handler's rights, and faults as usual."""
+transient = "Nothing: the buffer is written only when the store has retired."
+waives = ["entry.frame"]
+qemu = "priced"
+# Two physical line addresses, since a frame may straddle lines, and an offset.
+bits = 69
+
+[parameters.words]
+default = 8
+min = 1
+max = 8
+unit = "words"
+meaning = "Its depth. A frame has 5, 6 or with FRED 8 words, and a longer one is pushed as usual."
+bits = 65
+*/
+#include "gem5/mechanism.hh"
+#include "gem5/memory/requests.hh"
+
+namespace gem5::faultfloor
+{
+
+namespace
+{
+
+class FrameBuffer : public Mechanism
+{
+  public:
+    using Mechanism::Mechanism;
+
+    void
+    step(Step step, Route &route, const Emit &usual) override
+    {
+        if (step != Step::Frame)
+            return usual();
+        const bool fits = route.frame.size() <= words;
+        // The data port acknowledges such a store at once, and keeps later accesses behind it.
+        if (fits)
+            route.storeFrame(0, route.frame.size(), requests::weaklyOrdered);
+        else
+            usual();
+        route.program.atRetirement(
+            "count", [this, fits](const Operands &) { ++(fits ? frames.hits : frames.misses); });
+    }
+
+  private:
+    const size_t words = parameter("words");
+    Tally frames{this, "frames"};
+};
+
+const Registration<FrameBuffer> registration("frame-buffer");
+
+} // namespace
+
+} // namespace gem5::faultfloor

@@ -1,0 +1,30 @@
+#ifndef FAULTFLOOR_INTERNAL_H
+#define FAULTFLOOR_INTERNAL_H
+
+#include <linux/mm.h>
+#include <linux/moduleparam.h>
+
+#include "kernel_counters.h"
+
+#undef MODULE_PARAM_PREFIX
+#define MODULE_PARAM_PREFIX "faultfloor."
+
+DECLARE_PER_CPU(struct ff_counters, ff_counters);
+
+/* Each is 0 while its feature is off. */
+extern unsigned int ff_pool_entries, ff_prefault_pages;
+
+/* Fills this core's pool with cleared pages. */
+void ff_refill(void *unused);
+/* Lends the walker the empty entries after that of `address`. The caller has `area` locked. */
+void ff_lend(struct vm_area_struct *area, unsigned long address);
+void ff_recall_all(void);
+
+/* How many pages follow that of `address` in both its area and its page table. */
+static inline unsigned long
+ff_pages_after(const struct vm_area_struct *area, unsigned long address)
+{
+    return (pmd_addr_end(address, area->vm_end) - address - 1) / PAGE_SIZE;
+}
+
+#endif
