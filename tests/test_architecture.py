@@ -76,3 +76,11 @@ def test_signals_and_their_returns_see_the_same_state_under_stock_microcode(simu
     assert [ours[f"t{case}"] for case in range(7)] == [14, 14, 6, 13, 3, 13, 13]
     assert ours["efault"] == 1
     assert ours | {"tsc_cycles": 0} == stock | {"tsc_cycles": 0}
+
+
+@pytest.mark.parametrize("cpu", ["o3", "timing"])
+def test_an_interrupt_that_is_pending_at_sti_ends_the_hlt_after_it(tmp_path, cpu):
+    run = run_bare(tmp_path, "idle.c", cpu)
+    (interrupt,), (after_hlt,) = run.states, run.notes
+    assert (interrupt.vector, interrupt.frame[0]) == (0x40, after_hlt[0])
+    assert run.meter["cycles::idle"] < 10

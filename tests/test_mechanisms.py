@@ -73,8 +73,7 @@ def test_fast_iret_falls_back_for_a_segment_that_star_does_not_name(tmp_path):
     run = run_bare(tmp_path / "fast", "tables.c", "o3", design="fast-iret")
     assert run.states == run_bare(tmp_path / "usual", "tables.c", "o3").states
     assert [state.cs for state in run.states if state.vector == SNAPSHOT] == [8, 8, 0x10, 0x10]
-    # Eleven handlers return. The two returns to selector 8 fall back, as does the one to 0x10,
-    # if it is to the next instruction; the last one faults.
+    # Eleven handlers and one `iret` go to 0x10. Two go to selector 8, and a third faults.
     assert [count(run, f"fast_iret.returns.{name}") for name in ("hits", "misses")] == [12, 2]
 
 

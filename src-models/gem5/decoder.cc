@@ -39,6 +39,16 @@ const std::map<Opcode, Replacement> replacements = {
     {Opcode::Avx, {"avx", programs::undefined, {}}},
 };
 
+/** No interrupt comes between `sti` and the next instruction. Linux's idle loop relies on that. */
+void
+addInterruptShadow(const StaticInst &sti)
+{
+    MicroPC last = 0;
+    while (!sti.fetchMicroop(last)->isLastMicroop())
+        last++;
+    sti.fetchMicroop(last)->setDelayedCommit();
+}
+
 } // namespace
 
 Decoder::Decoder(const Params &params)
@@ -87,6 +97,8 @@ Decoder::fetchRomMicroop(MicroPC address, StaticInstPtr macroop)
 StaticInstPtr
 Decoder::substitute(Opcode opcode, const StaticInstPtr &original) const
 {
+    if (opcode == Opcode::Sti && settings["wakes_from_hlt"])
+        addInterruptShadow(*original);
     const auto usual = replacements.find(opcode);
     const bool has_usual = usual != replacements.end();
     Program program(has_usual ? usual->second.name : "mechanism", encoding(*original), settings,

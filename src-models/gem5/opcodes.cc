@@ -20,6 +20,8 @@ identifyOneByte(const ExtMachInst &inst, bool is_64_bit)
             return inst.mode.mode == LongMode ? Opcode::SoftwareInterrupt : Opcode::Other;
         case 0xCF:
             return is_64_bit ? Opcode::Iret : Opcode::Other;
+        case 0xFB:
+            return is_64_bit && inst.mode.cpl == 0 ? Opcode::Sti : Opcode::Other;
         case 0xA4:
         case 0xA5:
             return plain_repeat ? Opcode::RepeatedMovs : Opcode::Other;

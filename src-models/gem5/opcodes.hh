@@ -28,6 +28,7 @@ enum class Opcode
     NonTemporalStore,
     Cr4Write,
     Cpuid,
+    Sti,
     Avx,
     Other
 };

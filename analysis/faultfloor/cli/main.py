@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from faultfloor import __version__
 from faultfloor.cli import (
     calibrate,
+    compare,
     doctor,
     listing,
     measure,
@@ -34,7 +35,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    analyses = (profile, survey, reprice, validate)
+    analyses = (compare, profile, survey, reprice, validate)
     for module in (reproduce, run, trace, *analyses, calibrate, measure, listing, doctor):
         module.register(commands)
     return parser

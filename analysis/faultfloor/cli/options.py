@@ -1,10 +1,12 @@
 """Options that several commands share."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from faultfloor.config import files
+from faultfloor.config.mechanisms import parameters_of
 from faultfloor.engines.engine import Engine, choose_engine
 from faultfloor.errors import BadInputError
 
@@ -68,3 +70,16 @@ def overrides_of(arguments: Arguments) -> dict[str, object]:
             raise BadInputError(f"--set {pair}: write it as KEY=VALUE")
         overrides[key.strip()] = value.strip()
     return overrides
+
+
+def overrides_by_design(
+    arguments: Arguments, designs: Sequence[str]
+) -> dict[str, dict[str, object]]:
+    """A mechanism's key applies to those of `designs` that have it, if any has."""
+    overrides = overrides_of(arguments)
+    own = {name: parameters_of(files.load("design", name).mechanisms) for name in designs}
+    common = {key for key in overrides if all(key not in keys for keys in own.values())}
+    return {
+        name: {key: value for key, value in overrides.items() if key in common or key in own[name]}
+        for name in designs
+    }

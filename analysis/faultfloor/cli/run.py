@@ -7,8 +7,6 @@ from faultfloor.build.libraries import check_program
 from faultfloor.cli import options
 from faultfloor.cli.options import Arguments, Commands, Parser
 from faultfloor.cli.output import print_results
-from faultfloor.config import files
-from faultfloor.config.mechanisms import parameters_of
 from faultfloor.config.resolve import Config, resolve
 from faultfloor.config.workloads import Workload, load_workload, program_workload
 from faultfloor.engines.gem5.engine import Gem5Engine
@@ -72,10 +70,8 @@ def _workload(arguments: Arguments) -> Workload:
 
 def _configs(arguments: Arguments) -> list[Config]:
     workload = _workload(arguments)
-    designs, overrides = arguments.design or ["baseline"], options.overrides_of(arguments)
-    # Beside other designs, a mechanism's key applies to those that have it.
-    own = {name: parameters_of(files.load("design", name).mechanisms) for name in designs}
-    shared = {key: overrides[key] for key in overrides if all(key not in own[n] for n in own)}
+    designs = arguments.design or ["baseline"]
+    overrides = options.overrides_by_design(arguments, designs)
     configs = [
         resolve(
             workload,
@@ -83,7 +79,7 @@ def _configs(arguments: Arguments) -> list[Config]:
             design,
             cpu=arguments.cpu,
             cores=arguments.cores,
-            overrides=shared | {key: overrides[key] for key in own[design] if key in overrides},
+            overrides=overrides[design],
             full=arguments.full,
         )
         for design in designs

@@ -9,7 +9,7 @@ from typing import ClassVar, Literal
 from faultfloor.build import guest
 from faultfloor.config.resolve import Config
 from faultfloor.config.workloads import TRACE_KEY
-from faultfloor.engines.features import check_support, confirm
+from faultfloor.engines.features import check_support, confirm, feature_caveats
 from faultfloor.engines.reports import read_reports
 from faultfloor.engines.sampling import estimate
 from faultfloor.engines.stats import Meter, read_stats
@@ -163,6 +163,7 @@ class Engine(ABC):
                 *config.design.caveats,
                 *self._caveats(config),
                 *record.caveats,
+                *feature_caveats(config),
                 *(replay_caveats(config) if TRACE_KEY in config.settings else []),
             ],
             roi=Region(

@@ -53,6 +53,15 @@ def kernel_arguments(config: Config, engine: str) -> list[str]:
     return [text for text in (*own, *software) if text]
 
 
+def feature_caveats(config: Config) -> list[str]:
+    if not (config["kernel.large_page_kib"] or config["kernel.prefault_pages"]):
+        return []
+    return [
+        "A page that is mapped ahead costs where it is mapped, which for a region's first pages "
+        "may be before it. Use a region of many times the reach."
+    ]
+
+
 def confirm(
     config: Config, engine: str, stats: Mapping[str, float], reports: Mapping[str, int]
 ) -> dict[str, dict[str, float]]:

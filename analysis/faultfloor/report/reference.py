@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from faultfloor.config import parameters
+from faultfloor.config.mechanisms import load_mechanism, mechanism_names, parameters_of
 from faultfloor.config.parameter import Parameter, show
 from faultfloor.config.workloads import load_workload, workload_names
 
@@ -60,6 +61,9 @@ def parameters_page() -> str:
         "Caches and memory": _keys(parameters.MEMORY),
         "MMU": _keys(parameters.MMU),
         "Guest": _keys(parameters.GUEST),
+        "Software answers": _keys(parameters.SOFTWARE),
+        "Mechanisms": "Only a design that selects the mechanism has these.\n\n"
+        + _keys(parameters_of(map(load_mechanism, mechanism_names()))),
         "The QEMU engine's core": _keys(parameters.QEMU),
         "Sampling, on gem5": _keys(parameters.SAMPLING),
         "Run": _keys(parameters.RUN),

@@ -32,6 +32,7 @@ def _settings(setup: Setup, cpu: str, number: int) -> list[str]:
     values |= {f"mechanism.{name}": 1 for name in setup.config.get("mechanisms", "").split()}
     values["core_number"] = number
     values["out_of_order"] = cpu == "o3"
+    values["wakes_from_hlt"] = cpu != "boot"
     values["staged"] = setup["microcode"] == "staged"
     values["speculates"] = (setup["cpu"] if cpu == "fast" else cpu) == "o3"
     values["stall_overhead"] = STALL_OVERHEAD if cpu == "o3" else 0

@@ -43,6 +43,15 @@ class Metered : public Cpu, public Observer
         meter.resume();
     }
 
+    /** Stock `hlt` sleeps through an interrupt that is already pending, until another comes. */
+    void
+    suspendContext(ThreadID thread) override
+    {
+        Cpu::suspendContext(thread);
+        if (!this->switchedOut() && this->checkInterrupts(thread) && !wake.scheduled())
+            this->schedule(wake, this->clockEdge(Cycles(1)));
+    }
+
     void
     probeInstCommit(const StaticInstPtr &op, Addr pc) override
     {
@@ -70,6 +79,7 @@ class Metered : public Cpu, public Observer
 
   private:
     Meter meter;
+    EventFunctionWrapper wake{[this] { this->wakeup(0); }, "pending interrupt"};
 };
 
 using O3Cpu = Metered<o3::CPU, BaseO3CPUParams>;

@@ -1,4 +1,4 @@
-/* Two threads fill one fresh buffer at once, under a quick timer, while one of them forks and the
+/* Two threads fill one fresh buffer at once, under a timer, while one of them forks and the
  * other changes its own mappings. No checksum depends on how they interleave. */
 #include <linux/futex.h>
 #include <signal.h>
@@ -8,9 +8,8 @@
 
 #define PAGES 24
 #define WORDS (FF_PAGE / sizeof(uint64_t))
-#define TICK_MICROSECONDS 60
 
-static uint64_t *shared, seed, sums[2], *child_sum;
+static uint64_t *shared, seed, sums[3], *child_sum;
 static volatile uint64_t ticks, denials;
 static pthread_barrier_t barrier;
 static int pipe_ends[2];
@@ -93,7 +92,7 @@ work(void)
     const unsigned core = ff_core();
     pthread_barrier_wait(&barrier);
     scribble(shared, PAGES / 2, core, seed + core);
-    sums[core] ^= core ? change_mappings() : fork_and_copy();
+    sums[core] = core ? change_mappings() : fork_and_copy();
     scribble(shared, PAGES, core, seed + core);
 }
 
@@ -101,7 +100,7 @@ int
 main(int argc, char **argv)
 {
     (void)argc;
-    const uint64_t rounds = ff_parameter(argv, "rounds");
+    const uint64_t wanted = ff_parameter(argv, "ticks");
     seed = ff_parameter(argv, "seed");
     child_sum = mmap(NULL, FF_PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     pthread_barrier_init(&barrier, NULL, 2);
@@ -109,25 +108,27 @@ main(int argc, char **argv)
                                      .sa_flags = SA_SIGINFO | SA_RESTART};
     if (pipe(pipe_ends) || sigaction(SIGSEGV, &action, NULL) || sigaction(SIGALRM, &action, NULL))
         ff_fail("setting up");
-    const struct timeval tick = {0, TICK_MICROSECONDS};
-    uint64_t together = 0;
+    const struct timeval tick = {0, 1};
+    uint64_t first[3], rounds = 0, mismatches = 0;
 
     ff_ready();
     ff_begin();
     setitimer(ITIMER_REAL, &(struct itimerval){tick, tick}, NULL);
-    for (uint64_t round = 0; round < rounds; round++, ff_random(&seed)) {
+    for (; ticks < wanted; rounds++) {
         shared = (uint64_t *)ff_map(PAGES * FF_PAGE);
         syscall(SYS_sched_setaffinity, 0, 8, &(uint64_t){3});
         ff_on_every_core(work, 0);
-        together ^= checksum(shared, PAGES);
+        sums[2] = checksum(shared, PAGES);
+        if (rounds == 0)
+            memcpy(first, sums, sizeof sums);
+        mismatches += memcmp(first, sums, sizeof sums) != 0;
         munmap(shared, PAGES * FF_PAGE);
     }
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
     ff_end();
-    ff_report("sum0", together);
-    ff_report("sum1", sums[0]);
-    ff_report("sum2", sums[1]);
-    ff_report("denials", denials);
-    ff_report("ticks", ticks);
+    for (int i = 0; i < 3; i++)
+        ff_report((char[]){'s', '0' + i, 0}, first[i]);
+    ff_report("mismatches", mismatches);
+    ff_report("denials", denials / rounds);
     return 0;
 }

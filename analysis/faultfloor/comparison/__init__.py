@@ -1,0 +1,1 @@
+"""Designs beside the baseline: their runs, and where their gains come from."""
