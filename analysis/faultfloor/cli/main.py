@@ -18,6 +18,7 @@ from faultfloor.cli import (
     reproduce,
     run,
     survey,
+    sweep,
     trace,
     validate,
 )
@@ -35,7 +36,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     analyses = (profile, survey, reprice, validate)
-    for module in (reproduce, run, trace, *analyses, calibrate, measure, listing, doctor):
+    for module in (reproduce, run, sweep, trace, *analyses, calibrate, measure, listing, doctor):
         module.register(commands)
     return parser
 

@@ -1,18 +1,115 @@
-"""Tables as files."""
+"""Tables as files: CSV, LaTeX and Markdown. A user's name stays text in each."""
 
+import gzip
+import re
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
-from faultfloor.storage import write_atomically
+from faultfloor.storage import written_atomically
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# A spreadsheet would take such a name for a formula. An apostrophe in front prevents that.
+FORMULA = r"'*[=+\-@\t\r]"
+LATEX = {
+    **{sign: f"\\{sign}" for sign in "_%$&#{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    # At the start of a row, these would belong to the line break before it.
+    "[": "{[}",
+    "*": "{*}",
+    "\n": " ",
+}
+STALE = "STALE: made by another version of the model"
 
 
-def _as_text(cell: object) -> object:
-    """A spreadsheet would take such a name for a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
+def _replace_in_text(table: pd.DataFrame, pattern: str, replacement: str) -> pd.DataFrame:
+    table, expression = table.copy(), re.compile(pattern)
+    for place in range(table.shape[1]):
+        if not is_numeric_dtype(column := table.iloc[:, place]):
+            texts = (cell for cell in column.unique() if isinstance(cell, str))
+            changes = {t: expression.sub(replacement, t) for t in texts if expression.match(t)}
+            if changes:
+                table.isetitem(place, column.astype(object).replace(changes).to_numpy())
+    return table.rename(columns=lambda name: expression.sub(replacement, str(name)))
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    write_atomically(path, table.map(_as_text).to_csv(index=False, float_format="%.2f"))
+def write_csv(table: pd.DataFrame, path: Path, float_format: str = "%.2f") -> None:
+    """A name that ends in `.gz` is compressed."""
+    guarded = _replace_in_text(table, f"^(?={FORMULA})", "'")
+    data = guarded.to_csv(index=False, float_format=float_format).encode()
+    with written_atomically(path) as partial:
+        partial.write_bytes(gzip.compress(data, mtime=0) if path.suffix == ".gz" else data)
+
+
+def read_csv(path: Path) -> pd.DataFrame:
+    """The cells that `write_csv` was given, as text. Only an empty one is NaN."""
+    table = pd.read_csv(path, dtype=str, keep_default_na=False, na_values=[""])
+    return _replace_in_text(table.dropna(how="all"), f"^'(?={FORMULA})", "").reset_index(drop=True)
+
+
+def source_note(table: pd.DataFrame) -> str:
+    """Which engine made `table`, whether it is stale, and how many of its rows have no result."""
+    named = next((name for name in ("maker", "engine") if name in table), None)
+    columns = [name for name in ("screened_maker", named) if name in table]
+    makers = {part for name in columns for text in table[name].dropna() for part in text.split(", ")}
+    notes = [f"Engine: {', '.join(sorted(makers))}"] if makers else []
+    if "stale" in table and table["stale"].any():
+        notes.append(STALE)
+    if "status" in table and (count := int((table["status"] != "done").sum())):
+        notes.append(f"INCOMPLETE: {count} of {len(table)} failed or missing")
+    return ". ".join(notes)
+
+
+def _cells(column: "pd.Series[Any]", digits: int, escape: Callable[[str], str]) -> list[str]:
+    if is_numeric_dtype(column) and not is_bool_dtype(column):
+        places = 0 if (column.dropna() % 1 == 0).all() else digits
+        return ["" if pd.isna(cell) else f"{cell:z,.{places}f}" for cell in column]
+    words = {True: "yes", False: "no"} if is_bool_dtype(column) else {}
+    return ["" if pd.isna(cell) else escape(str(words.get(cell, cell))) for cell in column]
+
+
+def _rows(
+    table: pd.DataFrame,
+    columns: Mapping[str, str] | None,
+    digits: int,
+    escape: Callable[[str], str],
+) -> list[list[str]]:
+    headings = columns or {name: str(name) for name in table.columns if name != "stale"}
+    cells = [[escape(text), *_cells(table[n], digits, escape)] for n, text in headings.items()]
+    return [list(row) for row in zip(*cells, strict=True)]
+
+
+def latex_text(text: str) -> str:
+    return "".join(LATEX.get(sign, sign) for sign in text).replace("--", "-{}-")
+
+
+def latex_table(
+    table: pd.DataFrame, columns: Mapping[str, str] | None = None, digits: int = 2
+) -> str:
+    """A `tabular` for booktabs, of `columns` under their headings, with its source in a last row."""
+    heading, *rows = _rows(table, columns, digits, latex_text)
+    names = columns or [name for name in table.columns if name != "stale"]
+    aligns = "".join("r" if is_numeric_dtype(table[name]) else "l" for name in names)
+    lines = [rf"\begin{{tabular}}{{{aligns}}}", r"\toprule", " & ".join(heading) + r" \\"]
+    lines += [r"\midrule", *(" & ".join(cell or "--" for cell in row) + r" \\" for row in rows)]
+    lines.append(r"\bottomrule")
+    if note := source_note(table):
+        lines.append(rf"\multicolumn{{{len(aligns)}}}{{l}}{{\footnotesize {latex_text(note)}}} \\")
+    return "\n".join([*lines, r"\end{tabular}", ""])
+
+
+def markdown_table(
+    table: pd.DataFrame, columns: Mapping[str, str] | None = None, digits: int = 2
+) -> str:
+    """As `latex_table`, for the manual."""
+    heading, *rows = _rows(table, columns, digits, lambda text: text.replace("|", r"\|"))
+    lines = (f"| {' | '.join(row)} |\n" for row in (heading, ["---"] * len(heading), *rows))
+    note = source_note(table)
+    return "".join(lines) + (f"\n{note}.\n" if note else "")

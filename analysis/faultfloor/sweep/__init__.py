@@ -1,0 +1,1 @@
+"""From a study to a table with a row for each of its points."""

@@ -1,0 +1,15 @@
+"""What a varied key belongs to: the workload, the design, or the system around them."""
+
+from faultfloor.config.parameters import COSTS, PARAMETERS, STRINGS
+
+
+def is_workload_key(key: str) -> bool:
+    return key.startswith("workload.")
+
+
+def is_design_key(key: str) -> bool:
+    """A cost, a software answer or a mechanism's size. A point's reference does without these."""
+    if key in PARAMETERS:
+        is_software = key.startswith("kernel.") and key != "kernel.arguments"
+        return key in COSTS or key in STRINGS or is_software
+    return not is_workload_key(key)

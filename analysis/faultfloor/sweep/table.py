@@ -1,0 +1,169 @@
+"""`results.csv`: a row for each point, whatever became of it."""
+
+import warnings
+import zlib
+from contextlib import suppress
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from faultfloor import repricing
+from faultfloor.errors import BadInputError
+from faultfloor.report.tables import read_csv, write_csv
+from faultfloor.results import Result, StaleResultWarning, model_version
+from faultfloor.sweep.store import Store, Stored
+
+FORMAT = 1
+TABLE_FILE = "results.csv"
+MAX_BYTES = 1 << 30
+STATUSES = ("done", "failed", "damaged", "missing")
+ROLES = ("point", "reference", "screen", "front", "random")
+FIGURES = (
+    *("roi.cycles", "roi.instructions"),
+    *("cycles.user", "cycles.kernel", "cycles.idle", "cycles.entry", "cycles.return"),
+    *("faults.count", "faults.entry_cycles", "faults.handler_cycles", "faults.return_cycles"),
+    *("faults.floor_share", "guest.minor_faults"),
+)
+PROVENANCE = ("provenance.model", "provenance.simulator", "provenance.kernel")
+LEADING = ("point", "status", "role", "workload", "machine", "design", "seed", "sample")
+TRAILING = (
+    *("cpu", "cores", "engine", "maker", "repriced", "storage_bits", *FIGURES),
+    *("cause", "run", "sampler", *PROVENANCE, "caveats", "format"),
+)
+NUMBERS = ("seed", "sample", "cores", "storage_bits", *FIGURES, "format")
+OUTCOME = ("status", "cause", "maker", *FIGURES, *PROVENANCE, "caveats")
+# Every figure but the last is an attribute of a result.
+_figures = attrgetter(*(name.replace("cycles.return", "cycles.return_") for name in FIGURES[:-1]))
+
+
+def varied_keys(table: pd.DataFrame) -> list[str]:
+    """The columns of the keys that the study varies."""
+    return [name for name in table.columns if "." in name and name not in TRAILING]
+
+
+def typed(table: pd.DataFrame) -> pd.DataFrame:
+    """Gives a table the same types whether it was just made or read from a file."""
+    keys = varied_keys(table)
+    for name in table.columns:
+        if name in NUMBERS:
+            table[name] = pd.to_numeric(table[name])
+        elif name in keys:
+            with suppress(ValueError):
+                table[name] = pd.to_numeric(table[name])
+        elif name != "repriced":
+            table[name] = table[name].fillna("").astype(str)
+    return table
+
+
+def _outcome(stored: Stored, engine: str) -> tuple[Any, ...]:
+    if not (result := stored.result):
+        return (stored.status, stored.cause, engine, *[None] * len(FIGURES), "", "", "", "")
+    figures = (*_figures(result), result.guest.get("minor_faults"))
+    provenance = (result.provenance[key] for key in ("model", result.engine, "kernel"))
+    return ("done", "", result.maker, *figures, *provenance, " ".join(result.caveats))
+
+
+def _reprice(rows: pd.DataFrame, result: Result) -> pd.DataFrame:
+    keys = [key for key in varied_keys(rows) if key in repricing.KEYS]
+    costs = {key: pd.to_numeric(rows[key], errors="coerce").to_numpy(float) for key in keys}
+    predicted = repricing.reprice_points(result, costs).set_index(rows.index)
+    figures = predicted[[name for name in FIGURES if name in predicted]]
+    figures = figures.round({name: 0 for name in figures if not name.startswith("faults.")})
+    # The run does not say which priced instructions lay inside which handler.
+    if not all(key.startswith(("entry.", "return.")) for key in keys):
+        figures["faults.handler_cycles"] = np.nan
+    return figures
+
+
+def filled(layout: pd.DataFrame, store: Store) -> pd.DataFrame:
+    """`layout`, with what `store` now holds for each of its points."""
+    outcomes, bases = {}, {}
+    repriced = set(layout["run"][layout["repriced"]])
+    for name, engine in dict(zip(layout["run"], layout["engine"], strict=True)).items():
+        stored = store.read(name)
+        outcomes[name] = _outcome(stored, engine)
+        if stored.result and name in repriced:
+            bases[name] = stored.result
+    found = pd.DataFrame(list(outcomes.values()), list(outcomes), list(OUTCOME))
+    found = found.astype(dict.fromkeys(FIGURES, float))
+    table = layout.drop(columns=list(OUTCOME), errors="ignore").join(found, on="run")
+    if bases:
+        rows = table[table["repriced"] & (table["status"] == "done")]
+        figures = pd.concat(_reprice(each, bases[str(run)]) for run, each in rows.groupby("run"))
+        table.loc[figures.index, list(figures)] = figures
+        makers = {run: r.model_copy(update={"repriced": True}).maker for run, r in bases.items()}
+        table.loc[rows.index, "maker"] = rows["run"].map(makers)
+        table.loc[rows.index, "caveats"] = ""
+    digits = {name: 8 if name == "faults.floor_share" else 3 for name in FIGURES}
+    table = table.round(digits).assign(format=FORMAT)
+    return table[[*LEADING, *varied_keys(table), *TRAILING]]
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    write_csv(table.drop(columns="stale", errors="ignore"), path, "%.15g")
+
+
+def _check(table: pd.DataFrame) -> None:
+    if absent := [name for name in (*LEADING, *TRAILING) if name not in table]:
+        raise ValueError(f"it has no column {absent[0]}")
+    if table.empty:
+        raise ValueError("it has no rows")
+    patterns = {
+        "format": str(FORMAT),
+        "status": "|".join(STATUSES),
+        "role": "|".join(ROLES),
+        "engine": "gem5|qemu",
+        "repriced": "(?i)true|false",
+        "run": "[0-9a-f]{16}",
+    }
+    for name, pattern in patterns.items():
+        if not (fits := table[name].fillna("").str.fullmatch(pattern)).all():
+            row = int(np.argmin(fits))
+            raise ValueError(f"row {row + 2} has {name} {table[name].iloc[row]!r}")
+    if (empty := (table["status"] == "done") & table["roi.cycles"].isna()).any():
+        raise ValueError(f"row {int(np.argmax(empty)) + 2} is done, and has no roi.cycles")
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise BadInputError(f"{path} is larger than the limit of 1 GiB")
+        table = read_csv(path)
+        _check(table)
+        table = typed(table.assign(repriced=table["repriced"].str.lower() == "true"))
+        return table.astype(dict.fromkeys(FIGURES, float))
+    except (OSError, EOFError, zlib.error) as error:
+        raise BadInputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+    except ValueError as error:
+        raise BadInputError(
+            f"{path} is damaged, or is no sweep's table of format {FORMAT}: {str(error).strip()}"
+        ) from error
+
+
+def with_staleness(table: pd.DataFrame) -> pd.DataFrame:
+    current = table["engine"].map({name: model_version(name) for name in set(table["engine"])})
+    return table.assign(stale=(table["status"] == "done") & (table["provenance.model"] != current))
+
+
+def load_sweep(path: Path | str) -> pd.DataFrame:
+    """A row for each point of the sweep in a folder, or in its table's file.
+
+    A folder's points are read as they are now, also while the sweep runs. Warns if any is stale.
+    """
+    path = Path(path)
+    if path.is_dir():
+        files = [file for file in (path / TABLE_FILE, path / f"{TABLE_FILE}.gz") if file.exists()]
+        if not files:
+            raise BadInputError(f"{path} has no {TABLE_FILE}: it holds no sweep")
+        table, store = read_table(files[0]), Store(path)
+        table = filled(table, store) if store.points.is_dir() else table
+    else:
+        table = read_table(path)
+    table = with_staleness(table)
+    if table["stale"].any():
+        message = f"{path} is stale: another version of the model made it"
+        warnings.warn(message, StaleResultWarning, stacklevel=2)
+    return table
