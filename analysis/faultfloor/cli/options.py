@@ -54,6 +54,15 @@ def add_set(parser: Parser) -> None:
     )
 
 
+def add_width(parser: Parser, default: str) -> None:
+    parser.add_argument(
+        "--width",
+        default=default,
+        metavar="acm|ieee|acm-wide|ieee-wide",
+        help=f"of one column, or of two; default: {default}",
+    )
+
+
 def engine_of(arguments: Arguments, trace: Path | None = None) -> Engine:
     return choose_engine(
         arguments.engine, arguments.gem5, arguments.kernel, tuple(arguments.gem5_option), trace

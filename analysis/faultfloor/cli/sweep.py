@@ -1,4 +1,4 @@
-"""`sweep` and `status`."""
+"""`sweep`, `status` and `plot`."""
 
 import json
 from dataclasses import asdict
@@ -10,6 +10,7 @@ from faultfloor.cli import options
 from faultfloor.cli.options import Arguments, Commands
 from faultfloor.cli.output import print_notes, print_table
 from faultfloor.processes import processors
+from faultfloor.storage import check_folder
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,6 +36,11 @@ def register(commands: Commands) -> None:
     parser = options.add_command(commands, status, "status")
     parser.add_argument("out", type=Path, metavar="DIR", help="a sweep's folder")
     parser.add_argument("--json", action="store_true", help="print only the counts")
+
+    parser = options.add_command(commands, plot, "plot")
+    parser.add_argument("sweep", type=Path, metavar="DIR", help="a sweep's folder")
+    options.add_width(parser, "acm")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="default: its subfolder figures")
 
 
 def _print_estimate(estimate: "Estimate", jobs: int, as_json: bool) -> None:
@@ -145,3 +151,20 @@ def status(arguments: Arguments) -> int:
     elif len(unfinished) and "running" not in set(table["status"]):
         print("Nothing runs. The same `sweep` command does the rest.")
     return exit_status
+
+
+def plot(arguments: Arguments) -> None:
+    """Draw a sweep's figures as PDF, SVG and PNG, and write its tables as LaTeX and CSV."""
+    from faultfloor.report.gallery import Gallery
+    from faultfloor.report.tables import save_table
+    from faultfloor.sweep.table import load_sweep
+
+    out = arguments.out or arguments.sweep / "figures"
+    check_folder(out)
+    gallery = Gallery(load_sweep(arguments.sweep), arguments.sweep, arguments.width)
+    charts, tables = gallery.charts(), gallery.tables()
+    for name, chart in charts.items():
+        chart.save(out / name)
+    for name, table in tables.items():
+        save_table(table, out / name)
+    print(f"In {out}: the figures {', '.join(charts)}, and the tables {', '.join(tables)}")

@@ -19,7 +19,10 @@ def required_floor(table: pd.DataFrame, *targets: float) -> pd.DataFrame:
     if (table["cores"] > 1).any():
         raise BadInputError("on several cores, faults do not add up to the region's time")
     columns = [*axes.point_axes(table), "role", "maker", "status", "stale"]
-    region, floor = table["roi.cycles"], table["faults.entry_cycles"] + table["faults.return_cycles"]
+    region, floor = (
+        table["roi.cycles"],
+        table["faults.entry_cycles"] + table["faults.return_cycles"],
+    )
     spent = table["faults.floor_share"] * (region - table["cycles.idle"])
     answers = []
     for target in targets:

@@ -29,6 +29,17 @@ def _indices(rows: pd.DataFrame, column: str, method: str, keys: list[str]) -> d
     return {name: np.where(taken, found[INDICES[name]], 0) for name in ("first", "first_margin")}
 
 
+def _sampled(table: pd.DataFrame) -> pd.DataFrame:
+    return table[table["sample"].notna() & table["role"].isin(["point", "screen"])]
+
+
+def can_analyse(table: pd.DataFrame) -> bool:
+    rows = _sampled(table)
+    methods = [text.split()[0] for text in rows["sampler"].unique()]
+    is_latin = methods == ["latin"] and rows["sample"].max() + 1 >= LEAST_POINTS
+    return bool(methods == ["saltelli"] or is_latin)
+
+
 def sensitivity(table: pd.DataFrame, column: str = "speedup") -> pd.DataFrame:
     """A row for each sampled key, wherever all else is the same.
 
@@ -36,15 +47,14 @@ def sensitivity(table: pd.DataFrame, column: str = "speedup") -> pd.DataFrame:
     `first`, each with the margin of its 95% interval. They are empty where a sample is missing.
     """
     axes.require(table, column, "sampler", "sample")
-    rows = table[table["sample"].notna() & table["role"].isin(["point", "screen"])]
-    if rows["sampler"].nunique() != 1:
-        raise BadInputError("sensitivity needs the points of one study with a [sample]")
+    if not can_analyse(table):
+        raise BadInputError(
+            "sensitivity needs the points of one study whose [sample] has the method saltelli, "
+            f"or latin with {LEAST_POINTS} points or more"
+        )
+    rows = _sampled(table)
     method, *keys = rows["sampler"].iloc[0].split()
     size = int(rows["sample"].max()) + 1
-    if method == "sobol" or (method == "latin" and size < LEAST_POINTS):
-        raise BadInputError(
-            f"sensitivity needs the method saltelli, or latin with {LEAST_POINTS} points or more"
-        )
     blocks, left_over = divmod(size, len(keys) + 2)
     is_cut = method == "saltelli" and (left_over or blocks.bit_count() != 1)
     by = [name for name in axes.point_axes(rows) if name not in (*keys, "sample")]

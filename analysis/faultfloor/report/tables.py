@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
-from faultfloor.storage import written_atomically
+from faultfloor.storage import write_atomically, written_atomically
 
 # A spreadsheet would take such a name for a formula. An apostrophe in front prevents that.
 FORMULA = r"'*[=+\-@\t\r]"
@@ -58,7 +58,9 @@ def source_note(table: pd.DataFrame) -> str:
     """Which engine made `table`, whether it is stale, and how many of its rows have no result."""
     named = next((name for name in ("maker", "engine") if name in table), None)
     columns = [name for name in ("screened_maker", named) if name in table]
-    makers = {part for name in columns for text in table[name].dropna() for part in text.split(", ")}
+    makers = {
+        part for name in columns for text in table[name].dropna() for part in text.split(", ")
+    }
     notes = [f"Engine: {', '.join(sorted(makers))}"] if makers else []
     if "stale" in table and table["stale"].any():
         notes.append(STALE)
@@ -93,7 +95,7 @@ def latex_text(text: str) -> str:
 def latex_table(
     table: pd.DataFrame, columns: Mapping[str, str] | None = None, digits: int = 2
 ) -> str:
-    """A `tabular` for booktabs, of `columns` under their headings, with its source in a last row."""
+    """A booktabs `tabular` of `columns` under their headings, with its source in a last row."""
     heading, *rows = _rows(table, columns, digits, latex_text)
     names = columns or [name for name in table.columns if name != "stale"]
     aligns = "".join("r" if is_numeric_dtype(table[name]) else "l" for name in names)
@@ -113,3 +115,12 @@ def markdown_table(
     lines = (f"| {' | '.join(row)} |\n" for row in (heading, ["---"] * len(heading), *rows))
     note = source_note(table)
     return "".join(lines) + (f"\n{note}.\n" if note else "")
+
+
+def save_table(
+    table: pd.DataFrame, stem: Path, columns: Mapping[str, str] | None = None, digits: int = 2
+) -> None:
+    """Write `stem` with the suffixes `.tex` and `.csv`."""
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(Path(f"{stem}.tex"), latex_table(table, columns, digits))
+    write_csv(table, Path(f"{stem}.csv"), "%.10g")

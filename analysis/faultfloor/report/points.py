@@ -1,0 +1,109 @@
+"""Figures with a bar or a line for each point of a sweep."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+from faultfloor.metrics import axes as columns
+from faultfloor.report.labels import check_count, row_labels, subject, title_of
+from faultfloor.report.paper import PALETTE, Chart, finish, inches, new_figure, paper_style, wrapped
+from faultfloor.report.tables import source_note
+
+MOST_BARS, MOST_LINES = 40, 6
+BUCKETS = {
+    "entry": ("#0072B2", ""),
+    "return": ("#E69F00", "////"),
+    "kernel": ("#DDDDDD", ""),
+    "user": ("#333333", ""),
+    "idle": ("#FFFFFF", "...."),
+}
+LINES = ("-", "--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)), (0, (8, 2)))
+
+
+def bar_rows(labels: list[str], width: str, row_height: float = 0.17) -> tuple[Figure, Axes]:
+    """Axes with a labelled row for each of `labels`, from the top down."""
+    check_count(len(labels), MOST_BARS, "rows")
+    labels = [wrapped(text, 0.45 * inches(width)) for text in labels]
+    lines = 1 + max(text.count("\n") for text in labels)
+    figure = new_figure(width, 0.85 + len(labels) * max(row_height, 0.115 * lines + 0.03))
+    axes = figure.subplots()
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set_ylim(len(labels) - 0.4, -0.6)
+    return figure, axes
+
+
+def _mark_absent(axes: Axes, table: pd.DataFrame) -> None:
+    for place, status in enumerate(table["status"]):
+        if status != "done":
+            axes.text(0.01, place, status, transform=axes.get_yaxis_transform(), va="center")
+
+
+@paper_style
+def breakdown_chart(table: pd.DataFrame, width: str = "acm") -> Chart:
+    """Where the cycles of each point's region went."""
+    parts = [f"cycles.{name}" for name in BUCKETS]
+    columns.require(table, *parts)
+    figure, axes = bar_rows(row_labels(table), width)
+    thousands = table[parts].fillna(0) / 1000
+    starts = thousands.cumsum(axis=1) - thousands
+    for part, (name, (colour, hatch)) in zip(parts, BUCKETS.items(), strict=True):
+        if name != "idle" or thousands[part].any():
+            style = {"color": colour, "hatch": hatch, "edgecolor": "black", "linewidth": 0.4}
+            axes.barh(range(len(table)), thousands[part], left=starts[part], label=name, **style)
+    axes.set(xlabel="thousands of cycles", xlim=(0, 1.02 * max(thousands.sum(axis=1).max(), 1)))
+    _mark_absent(axes, table)
+    figure.legend(ncols=len(BUCKETS), loc="outside lower center", columnspacing=1)
+    kept = [*columns.point_axes(table), "role", "maker", "status", "stale", *parts]
+    return finish(figure, table[columns.present(table, kept)], subject(table, "The region"))
+
+
+@paper_style
+def speedup_chart(table: pd.DataFrame, width: str = "acm") -> Chart:
+    """Draws `speedups`, or `geomeans` or `intervals` with their error bars."""
+    columns.require(table, "speedup")
+    figure, axes = bar_rows(row_labels(table), width)
+    places, values = np.arange(len(table)), table["speedup"]
+    axes.barh(places, values.fillna(1) - 1, left=1, color="#56B4E9", ec="black", linewidth=0.4)
+    label = "speed-up"
+    if "low" in table and table["low"].notna().any():
+        errors = [values - table["low"], table["high"] - values]
+        axes.errorbar(values, places, xerr=errors, fmt="none", color="black", capsize=2, lw=0.7)
+        label += ", with its interval over seeds"
+    axes.axvline(1, color="black", linewidth=0.6)
+    axes.set_xlabel(wrapped(label, 0.5 * inches(width)))
+    _mark_absent(axes, table)
+    title = "Geometric mean over workloads" if "workloads" in table else "Speed-up"
+    return finish(figure, table, subject(table, title))
+
+
+@paper_style
+def latency_chart(table: pd.DataFrame, part: str = "total", width: str = "acm") -> Chart:
+    """Draws `latencies`: a cumulative distribution of `part` for each point."""
+    columns.require(table, part, "run")
+    groups = table.groupby(columns.group_numbers(table, [*columns.point_axes(table), "run"]))
+    check_count(groups.ngroups, MOST_LINES, "points")
+    heads = groups.head(1)
+    names = [
+        wrapped(f"{name} ({rows[part].count()} of {head:.0f} faults)", 0.85 * inches(width))
+        if status == "done"
+        else f"{name} ({status})"
+        for name, head, status, (_, rows) in zip(
+            row_labels(heads), heads["faults.count"], heads["status"], groups, strict=True
+        )
+    ]
+    figure = new_figure(width, 1.9 + 0.125 * sum(1 + name.count("\n") for name in names))
+    axes, lines = figure.subplots(), []
+    for (_, rows), colour, dashes in zip(groups, PALETTE, LINES, strict=False):
+        values = np.sort(rows[part].dropna().to_numpy())
+        percents = np.linspace(0, 100, len(values) + 1) if len(values) else []
+        lines += axes.step([*values[:1], *values], percents, where="post", c=colour, ls=dashes)
+    if table[part].min() > 0 and table[part].max() > 8 * table[part].min():
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    axes.set(xlabel=f"cycles ({title_of(part)})", ylabel="% of page faults", ylim=(0, 102))
+    figure.legend(lines, names, loc="outside lower center", handlelength=3)
+    return finish(figure, table, subject(heads, "Page-fault latency"), source_note(heads))

@@ -1,0 +1,171 @@
+"""Figures of a design space: heat maps, Pareto fronts, sensitivity and the screening's error."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from faultfloor.errors import BadInputError
+from faultfloor.metrics import axes as columns
+from faultfloor.metrics.pareto import CONFIRMED, pareto
+from faultfloor.report.labels import (
+    check_count,
+    describe,
+    differing,
+    row_labels,
+    subject,
+    text_of,
+    title_of,
+)
+from faultfloor.report.paper import PALETTE, Chart, finish, inches, new_figure, paper_style, wrapped
+from faultfloor.report.points import bar_rows
+
+MOST_CELLS, MOST_PANELS, MOST_TICKS = 256, 8, 10
+MARKERS = "os^DvP<X>ph*"
+SCREENED = "#BBBBBB"
+
+
+@paper_style
+def heatmap_chart(
+    table: pd.DataFrame, x: str, y: str, value: str = "speedup", width: str = "acm"
+) -> Chart:
+    """`value` over two keys. It averages nothing, so each cell must have at most one row."""
+    columns.require(table, x, y, value)
+    if table[[x, y]].isna().any(axis=None):
+        raise BadInputError(f"some rows, such as references, have no {x} or {y}; leave them out")
+    if table.duplicated([x, y]).any():
+        others = ", ".join(name for name in differing(table) if name not in (x, y))
+        raise BadInputError(f"a cell has several rows; first choose one {others or 'of them'}")
+    cells = table.pivot(index=y, columns=x, values=value)
+    check_count(max(cells.shape), MOST_CELLS, "values of a key")
+    figure = new_figure(width, 2.4)
+    axes, numbers = figure.subplots(), cells.to_numpy(float)
+    mesh = axes.pcolormesh(np.ma.masked_invalid(numbers), cmap="cividis")
+    figure.colorbar(mesh, label=title_of(value))
+    has_room = cells.shape[0] <= 12 and cells.shape[1] <= 2.2 * inches(width)
+    for (row, column), number in np.ndenumerate(numbers):
+        if np.isnan(number) or has_room:
+            is_dark = not np.isnan(number) and mesh.norm(number) < 0.55
+            text = "x" if np.isnan(number) else f"{number:,.{0 if abs(number) >= 100 else 2}f}"
+            place: dict[str, Any] = {"ha": "center", "va": "center", "size": 6}
+            axes.text(column + 0.5, row + 0.5, text, color="w" if is_dark else "k", **place)
+    for axis, values in ((axes.xaxis, cells.columns), (axes.yaxis, cells.index)):
+        shown = range(0, len(values), -(-len(values) // MOST_TICKS))
+        axis.set_ticks([n + 0.5 for n in shown], [text_of(values[n]) for n in shown])
+    axes.set(xlabel=x, ylabel=y)
+    if absent := cells.size - len(table):
+        axes.set_title(f"x: {absent} cells have no point")
+    return finish(figure, table, subject(table, title_of(value).capitalize()))
+
+
+def _front_line(axes: Axes, rows: pd.DataFrame, gain: str, cost: str, **style: Any) -> Line2D:
+    front = rows[rows["on_front"]].sort_values(cost)
+    return axes.step(front[cost], front[gain], where="post", **style)[0]
+
+
+def _pareto_panel(
+    axes: Axes, rows: pd.DataFrame, gain: str, cost: str, styles: dict[str, dict[str, Any]]
+) -> dict[str, Line2D]:
+    """Returns the legend's entries, without the designs."""
+    is_confirmed = rows["role"].isin(CONFIRMED)
+    explored, confirmed = rows[~is_confirmed], rows[is_confirmed]
+    word = "screened" if (rows["role"] == "screen").any() else "all points"
+    many = len(explored) > 1000
+    dots = axes.plot(explored[cost], explored[gain], ".", c=SCREENED, ms=2, rasterized=many)
+    entries = {word: dots[0]}
+    entries[f"front of {word}"] = _front_line(axes, explored, gain, cost, c="#777777", ls="--")
+    marked = explored[explored["on_front"]]
+    if not confirmed.empty:
+        marked, on = confirmed, columns.point_axes(rows)
+        entries["front on gem5"] = _front_line(axes, confirmed, gain, cost, c="black")
+        pairs = confirmed.merge(explored[[*on, gain]], on=on, suffixes=("", "_screened"))
+        axes.vlines(pairs[cost], pairs[gain], pairs[f"{gain}_screened"], colors="k", lw=0.5)
+        ends = axes.plot(pairs[cost], pairs[f"{gain}_screened"], "k_", ms=4, mew=0.7)
+        entries["a marked point, as screened"] = ends[0]
+    for design, each in marked.groupby("design"):
+        axes.plot(each[cost], each[gain], **styles[str(design)])
+    axes.set_xlabel(title_of(cost))
+    return entries
+
+
+@paper_style
+def pareto_chart(
+    table: pd.DataFrame, gain: str = "speedup", cost: str = "storage_bits", width: str = "acm-wide"
+) -> Chart:
+    """Draws `geomeans`, with a panel for each system. Markers are on gem5, or else the front."""
+    table = pareto(table, gain, cost)
+    rivals = [*columns.system_axes(table), *columns.workload_axes(table), "seed"]
+    by = [name for name in differing(table) if name in rivals and name != cost]
+    panels = table.groupby(columns.group_numbers(table, by or ["cpu"]))
+    check_count(panels.ngroups, MOST_PANELS, "systems and workloads")
+    is_confirmed = table["role"].isin(CONFIRMED)
+    designs = table.loc[is_confirmed if is_confirmed.any() else table["on_front"], "design"]
+    looks = zip(itertools.cycle(MARKERS), itertools.cycle((*PALETTE[1:], "#FFFFFF")))
+    styles: dict[str, dict[str, Any]] = {
+        design: {"marker": marker, "mfc": colour, "mec": "k", "mew": 0.5, "ms": 4.5, "ls": ""}
+        for design, (marker, colour) in zip(designs.unique(), looks, strict=False)
+    }
+    is_wide = inches(width) > 5
+    across = min(panels.ngroups, 1 + is_wide)
+    down = -(-panels.ngroups // across)
+    figure = new_figure(width, 0.3 + 2.1 * down + 0.13 * (len(styles) + 4) / (1 + is_wide))
+    grid = figure.subplots(down, across, sharey=True, squeeze=False)
+    entries: dict[str, Line2D] = {}
+    for axes, (_, rows) in zip(grid.flat, panels, strict=False):
+        entries |= _pareto_panel(axes, rows, gain, cost, styles)
+        axes.set_title(describe(rows.iloc[0], by))
+    for axes in grid.flat[panels.ngroups :]:
+        axes.remove()
+    for axes in grid[:, 0]:
+        axes.set_ylabel(title_of(gain) + " (geometric mean)" * ("workloads" in table))
+    where = " (gem5)" * bool(is_confirmed.any())
+    handles = [*entries.values(), *(Line2D([], [], **style) for style in styles.values())]
+    names = [*entries, *(wrapped(design + where, 3.3) for design in styles)]
+    figure.legend(handles, names, loc="outside lower center", ncols=1 + is_wide)
+    return finish(figure, table, subject(table, "Gain against added storage"))
+
+
+@paper_style
+def sensitivity_chart(table: pd.DataFrame, width: str = "acm") -> Chart:
+    """Draws `sensitivity`."""
+    columns.require(table, "key", "first", "total")
+    contexts = row_labels(table) if differing(table) else [""] * len(table)
+    pairs = zip(table["key"], contexts, table["status"], strict=True)
+    labels = [", ".join(filter(None, [key, c, s * (s != "done")])) for key, c, s in pairs]
+    figure, axes = bar_rows(labels, width, row_height=0.24)
+    looks = {"first": ("first order", "#0072B2", ""), "total": ("total", "#F0E442", "////")}
+    shown = [name for name in looks if table[name].notna().any()]
+    for number, name in enumerate(shown):
+        label, colour, hatch = looks[name]
+        places = np.arange(len(table)) + 0.4 * number - 0.2 * (len(shown) - 1)
+        style: dict[str, Any] = {"color": colour, "hatch": hatch, "edgecolor": "k", "lw": 0.4}
+        errors: dict[str, Any] = {"xerr": table[f"{name}_margin"], "error_kw": {"lw": 0.7}}
+        axes.barh(places, table[name], 0.4, label=label, **style, **errors)
+    axes.set_xlabel("part of the variance, with 95% interval")
+    if shown:
+        figure.legend(ncols=2, loc="outside lower center")
+    title = f"Sensitivity of {title_of(table['figure'].iloc[0])}"
+    return finish(figure, table, subject(table, title))
+
+
+@paper_style
+def screening_chart(table: pd.DataFrame, width: str = "acm") -> Chart:
+    """Draws `screening_errors`: the screened speed-up's error, over gem5's speed-up."""
+    columns.require(table, "speedup_error_percent")
+    groups = table.groupby(["screened_maker", "role"], dropna=False)
+    figure = new_figure(width, 2 + 0.13 * groups.ngroups)
+    axes = figure.subplots()
+    axes.axhline(0, color="#777777", linewidth=0.6)
+    makers = list(table["screened_maker"].fillna("").unique())
+    for _, rows in groups:
+        maker, role = rows["screened_maker"].fillna("").iloc[0], rows["role"].iloc[0]
+        colour = PALETTE[makers.index(maker) % len(PALETTE)]
+        style: dict[str, Any] = {"marker": MARKERS[makers.index(maker)], "ls": "", "ms": 3.5}
+        style |= {"color": colour, "mfc": colour if role == "front" else "none", "mew": 0.7}
+        axes.plot(rows["speedup"], rows["speedup_error_percent"], label=f"{role}, {maker}", **style)
+    axes.set(xlabel="speed-up on gem5", ylabel="error of the screened one (%)")
+    figure.legend(loc="outside lower center")
+    return finish(figure, table, subject(table, "Screening against gem5"))
