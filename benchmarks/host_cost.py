@@ -1,33 +1,32 @@
 """Host time and memory, as ratios from one run. `./run benchmark [GROUP ...]`, on an idle host."""
 
+import argparse
 import os
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from faultfloor.build.gem5 import locate
 from faultfloor.cli.output import print_table
 from faultfloor.config.parameters import STAGES
 from faultfloor.config.resolve import resolve
 from faultfloor.engines.engine import choose_engine, run_aside
+from faultfloor.hardware.host import describe_host
+from faultfloor.report.tables import write_csv
 from faultfloor.repricing import reprice_points
-from faultfloor.results import Result
+from faultfloor.results import Result, model_version
+
+from row import Row
+from sweeps import loading, sweeps
 
 REPEATS = 3
 GB = 1e9
-
-
-@dataclass(frozen=True)
-class Row:
-    what: str
-    value: float
-    limit: float
-    detail: str = ""
 
 
 def simulate(engine: str, workload: str, design: str = "baseline", **sizes: int) -> Result:
@@ -127,33 +126,33 @@ def traces() -> Iterator[Row]:
     yield Row("importing: time at ten times the faults", longer / seconds, 11)
 
 
-GROUPS = {group.__name__: group for group in (zero_page, strings, qemu, repricing, traces)}
+GROUPS = {
+    group.__name__: group
+    for group in (zero_page, strings, qemu, repricing, traces, sweeps, loading)
+}
 NEED_GEM5 = ("zero_page", "strings")
 
 
-def main(names: list[str]) -> int:
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(GROUPS))
+    parser.add_argument("--out", type=Path, metavar="FILE.csv", help="also write the table")
+    arguments = parser.parse_args()
+    names = arguments.groups
     if not set(names) <= GROUPS.keys():
         raise SystemExit(f"the groups are {', '.join(GROUPS)}")
     if not names and locate() is None:
         print(f"NO GEM5: leaving out {' and '.join(NEED_GEM5)}")
         names = [name for name in GROUPS if name not in NEED_GEM5]
     rows = [row for name in names or GROUPS for row in GROUPS[name]()]
-    print_table(
-        "Host cost",
-        ["", "measured", "limit", "", ""],
-        (
-            [
-                r.what,
-                f"{r.value:.3g}",
-                f"{r.limit:g}",
-                "ok" if r.value <= r.limit else "MISS",
-                r.detail,
-            ]
-            for r in rows
-        ),
-    )
-    return any(row.value > row.limit for row in rows)
+    cells = [[r.what, f"{r.value:.3g}", f"{r.limit:.3g}", r.verdict, r.detail] for r in rows]
+    print_table("Host cost", ["", "measured", "limit", "", ""], cells)
+    if arguments.out:
+        table = pd.DataFrame(rows).assign(verdict=[row.verdict for row in rows], format=1)
+        models = {f"{name}_model": model_version(name) for name in ("gem5", "qemu")}
+        write_csv(table.assign(cpu=describe_host().cpu, **models), arguments.out, "%.4g")
+    return any(row.verdict != "ok" for row in rows)
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main())

@@ -66,7 +66,7 @@ def test_the_ranking_flips_where_the_fitted_cycles_lie_in_the_other_designs_stag
 )
 def test_a_placement_takes_the_time_that_simulating_it_does(simulate_in, design, entry, back):
     config, folder = resolve("zero-page", design=design), simulate_in(design=design)
-    runs = pd.DataFrame([row_of("zero-page", config, load_result(folder), folder)])
+    runs = pd.DataFrame([row_of("zero-page", load_result(folder), folder)])
     placed = {f"{stage}.cycles": 0 for stage in STAGE_KEYS}
     for path, stage in (("entry", entry), ("return", back)):
         total = sum(config[f"{key}.cycles"] for key in STAGE_KEYS if key.startswith(path))
@@ -93,7 +93,7 @@ def test_compare_writes_a_table_and_a_figure_that_say_how_they_were_made(tmp_pat
     done = faultfloor("compare", own, *flags)
     assert done.returncode == 0 and "Priced, not executed" in done.stdout, done.stderr
     runs = designs.load_comparison(tmp_path / "designs.csv")
-    assert list(runs["design"]) == ["baseline", "'=$x$"]
+    assert list(runs["design"]) == ["baseline", "=$x$"]
     assert "qemu (priced)" in designs.designs_figure(runs).get_suptitle()
     assert gains.gains(runs)["fitted_percent"][1] == approx(100 * 62 * 1024 / runs["cycles"][0])
     assert "Simulating" not in faultfloor("compare", own, *flags).stderr

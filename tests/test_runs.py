@@ -7,10 +7,8 @@ import subprocess
 import time
 from pathlib import Path
 
-import nbformat
 import pandas as pd
 import pytest
-from nbclient import NotebookClient
 from pytest import approx
 
 from faultfloor.build import guest
@@ -124,15 +122,6 @@ def test_ctrl_c_leaves_no_process(tmp_path, engine):
         assert "interrupted" in child.stderr.read()
     assert not processes_in(tmp_path / "engine")
     assert not (tmp_path / "result.json").exists()
-
-
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.name)
-def test_a_notebook_runs_from_top_to_bottom(path):
-    notebook = nbformat.read(path, as_version=4)
-    NotebookClient(notebook, resources={"metadata": {"path": path.parent}}).execute()
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert any("image/png" in output.get("data", {}) for output in outputs)
-    assert not any(output.get("name") == "stderr" for output in outputs)
 
 
 def test_doctor_finds_all_well():

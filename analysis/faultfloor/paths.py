@@ -8,12 +8,15 @@ _INSTALLED = Path(__file__).resolve().parents[1] / "faultfloor_data"
 ROOT = _INSTALLED if _INSTALLED.is_dir() else _INSTALLED.parents[1]
 MACHINES = ROOT / "configs" / "machines"
 DESIGNS = ROOT / "configs" / "designs"
+STUDIES = ROOT / "configs" / "studies"
 GEM5_SCRIPTS = ROOT / "configs" / "gem5"
 MODELS = ROOT / "src-models"
 MECHANISMS = MODELS / "gem5" / "mechanisms"
 GUEST = ROOT / "workloads"
 BENCHMARKS = GUEST / "benchmarks"
 TRACES = GUEST / "traces"
+RESULTS = ROOT / "results"
+DOCS = ROOT / "docs"
 DEBIAN_PACKAGES = ROOT / "debian-packages.txt"
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from faultfloor.config.resolve import Config
 from faultfloor.engines.qemu.engine import QemuEngine
 from faultfloor.processes import in_parallel
-from faultfloor.report.workloads import FAULT_KINDS
+from faultfloor.report.workloads import FAULT_KINDS, shares_of
 from faultfloor.traces.format import Fault, read_faults
 
 TRACE_FILE = "faults.trace"
@@ -34,12 +34,7 @@ def _row(name: str, config: Config, size: str, out: Path) -> dict[str, object]:
     return {
         "workload": name,
         "size": size,
-        "instructions": result.roi.instructions,
-        "cycles": result.roi.cycles,
-        "faults": result.faults.count,
-        "guest_faults": result.guest["minor_faults"],
-        "floor_percent": 100 * result.faults.floor_share,
-        "system_percent": 100 * result.system_share,
+        **shares_of(result),
         **{kind: kinds[kind] for kind in FAULT_KINDS},
         "machine": config.machine.name,
         "engine": result.engine,

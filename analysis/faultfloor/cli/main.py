@@ -15,6 +15,7 @@ from faultfloor.cli import (
     listing,
     measure,
     profile,
+    redraw,
     reprice,
     reproduce,
     run,
@@ -36,7 +37,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    analyses = (compare, profile, survey, reprice, validate)
+    analyses = (compare, profile, survey, reprice, validate, redraw)
     for module in (reproduce, run, sweep, trace, *analyses, calibrate, measure, listing, doctor):
         module.register(commands)
     return parser

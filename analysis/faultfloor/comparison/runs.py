@@ -1,8 +1,9 @@
 """Simulates designs on workloads, and gives a row for each run."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -14,7 +15,7 @@ from faultfloor.engines.engine import Engine
 from faultfloor.errors import BadInputError
 from faultfloor.processes import in_parallel
 from faultfloor.profiles.store import load_profile
-from faultfloor.results import Events, Result
+from faultfloor.results import Events, Result, flatten
 
 FORMAT = 1
 DELIVERY = ("descriptor-cache", "fast-iret", "frame-buffer", "early-redirect", "fred")
@@ -66,16 +67,17 @@ def _paid(*events: Events) -> Counter[str]:
     return counts
 
 
-def row_of(workload: str, config: Config, result: Result, folder: Path) -> dict[str, object]:
-    faults, others = result.faults, result.other_returns
+def row_of(workload: str, result: Result, folder: Path) -> dict[str, object]:
+    config, faults, others = flatten(result.config), result.faults, result.other_returns
+    _check(config)
     paid, by_faults = _paid(*result.vectors.values()), _paid(faults)
     paid.update({f"return.{n}": others.count - others.waived.get(n, 0) for n in STAGES["return"]})
     walker = result.mechanisms.get("hw-minor-fault", {})
     kernel = _pool_cycles(folder) if walker else Counter()
     return {
         "format": FORMAT,
-        "machine": config.machine.name,
-        "design": config.design.name,
+        "machine": config["machine"],
+        "design": config["design"],
         "workload": workload,
         "cycles": result.roi.cycles,
         "instructions": result.roi.instructions,
@@ -100,7 +102,7 @@ def row_of(workload: str, config: Config, result: Result, folder: Path) -> dict[
     }
 
 
-def _check(config: Config) -> Config:
+def _check(config: Mapping[str, Any]) -> None:
     """A gain is divided by counting stalls, so each stage must have one price."""
     cannot = [key for key in COSTS if key.endswith("_cycles") and config[key] is not None]
     cannot += [key for key in COSTS if key.endswith((".overlap", ".uops")) and config[key]]
@@ -108,10 +110,9 @@ def _check(config: Config) -> Config:
     cannot += ["stock microcode"] * (config["microcode"] == "stock")
     if cannot:
         raise BadInputError(
-            f"compare cannot divide the gain of {config.design.name}, which has {cannot[0]}. "
+            f"compare cannot divide the gain of {config['design']}, which has {cannot[0]}. "
             "`run` takes several designs too."
         )
-    return config
 
 
 def folder_of(workload: str, config: Config, out: Path) -> Path:
@@ -120,13 +121,15 @@ def folder_of(workload: str, config: Config, out: Path) -> Path:
 
 def compare(engine: Engine, runs: Sequence[tuple[str, Config]], out: Path) -> pd.DataFrame:
     """`runs` name their workloads. They stay in `out`, and are reused while their inputs hold."""
-    runs = [(name, engine.check(_check(config))) for name, config in runs]
+    for _, config in runs:
+        _check(config.flat())
+    runs = [(name, engine.check(config)) for name, config in runs]
     folders = [folder_of(*run, out) for run in runs]
     if repeated := [folder for folder, count in Counter(folders).items() if count > 1]:
         raise BadInputError(f"two runs would share the folder {repeated[0]}")
 
     def simulate(index: int) -> dict[str, object]:
         (name, config), folder = runs[index], folders[index]
-        return row_of(name, config, engine.run_unless_done(config, folder), folder)
+        return row_of(name, engine.run_unless_done(config, folder), folder)
 
     return pd.DataFrame(in_parallel(simulate, range(len(runs))))

@@ -1,26 +1,42 @@
 """The table that `compare` writes, as the manual's tables and a figure."""
 
+import textwrap
 from pathlib import Path
 
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from faultfloor.comparison.gains import gains, leaders, ranking
-from faultfloor.comparison.runs import DELIVERY, FORMAT
+from faultfloor.comparison.gains import RUN, gains, leaders, ranking
+from faultfloor.comparison.runs import DELIVERY, FORMAT, row_of
 from faultfloor.config.mechanisms import load_mechanism, mechanism_names
 from faultfloor.config.resolve import resolve
 from faultfloor.errors import BadInputError
+from faultfloor.report.paper import finish, inches, new_figure, paper_style
+from faultfloor.report.tables import read_csv, source_note
 from faultfloor.results import model_version
+from faultfloor.sweep.runs import finished_runs, is_sweep
 
 FLOOR_WORKLOAD = "zero-page"
+TEXTS = (*RUN, "engine", "made_by", "version", "model", "kernel_sha256", "config_sha256")
 POOL_PARTS = ("walker", "refill", "bookkeeping")
 
 
+def _read(path: Path | str) -> pd.DataFrame:
+    if is_sweep(path):
+        return pd.DataFrame(
+            row_of(run.workload, run.result, run.folder)
+            | {"machine": run.machine, "design": run.design}
+            for run in finished_runs(path)
+        )
+    runs = read_csv(Path(path))
+    return runs.astype({name: float for name in runs.columns if name not in TEXTS})
+
+
 def load_comparison(path: Path | str) -> pd.DataFrame:
-    texts = dict.fromkeys(("model", "machine", "design", "workload", "config_sha256"), str)
+    """Also takes the folder of a sweep that has the design `baseline`."""
     try:
-        runs = pd.read_csv(path, dtype=texts, encoding="utf-8-sig").dropna(how="all")
+        runs = _read(path)
         if set(runs["format"]) != {FORMAT}:
             raise BadInputError(f"{path}: this release reads format {FORMAT} of such a table")
         if runs["config_sha256"].str.len().ne(64).any():
@@ -63,13 +79,13 @@ def summary_table(runs: pd.DataFrame) -> pd.DataFrame:
     table = gains(runs)
     floors = _each(table, "{floor:.0f} ({floor_least:.0f} to {floor_most:.0f})")
     walked = walker_table(runs)
-    floors.update(_each(walked, "{walker} + {refill} + {bookkeeping} a page"))
+    floors.update(_each(walked, "{walker:.0f} + {refill:.0f} + {bookkeeping:.0f} a page"))
     is_floor = table["workload"] == table["workload"].iloc[0]
     designs = table.assign(floor=floors.where(is_floor)).groupby(["machine", "design"], sort=False)
     columns = {
         "made by": designs["made_by"].first()
         + designs["stale"].any().map({True: ", STALE", False: ""}),
-        "storage (bits)": designs["storage_bits"].first(),
+        "storage (bits)": designs["storage_bits"].first().astype(int),
         f"floor on {table['workload'].iloc[0]} (cycles)": designs["floor"].first(),
         "most extra memory (KiB)": designs["extra_kib"].max().clip(lower=0).convert_dtypes(),
     }
@@ -97,13 +113,16 @@ def ranking_table(runs: pd.DataFrame) -> pd.DataFrame:
     """The single designs, on the first machine."""
     runs = _first_machine(runs)
     single = [name for name in runs["design"].unique() if "+" not in name and name != "baseline"]
-    table = ranking(runs, single).round({"mean_speed_up": 3})
+    table = ranking(runs, single or list(runs["design"].unique()))
+    table["mean_speed_up"] = table["mean_speed_up"].map("{:.3f}".format)
     return table.rename(columns=lambda name: name.replace("_", " "))
 
 
 def leaders_table(runs: pd.DataFrame) -> pd.DataFrame:
-    """The best of the five delivery designs, on the first machine."""
-    return leaders(_first_machine(runs), DELIVERY).reset_index()
+    """On the first machine: the best of the delivery designs, or of all if it has none."""
+    runs = _first_machine(runs)
+    designs = list(runs["design"].unique())
+    return leaders(runs, [name for name in designs if name in DELIVERY] or designs).reset_index()
 
 
 def mechanisms_table() -> pd.DataFrame:
@@ -122,15 +141,18 @@ def mechanisms_table() -> pd.DataFrame:
     )
 
 
-def designs_figure(runs: pd.DataFrame) -> Figure:
+@paper_style
+def designs_figure(runs: pd.DataFrame, width: str = "acm-wide") -> Figure:
     """The time that each design saves on the first machine, and what that is made of."""
     table = gains(_first_machine(runs)).query("design != 'baseline'")
     designs, workloads = list(table["design"].unique()), table["workload"].unique()
-    figure = Figure(
-        figsize=(3.5 + 1.6 * len(workloads), 1.7 + 0.3 * len(designs)), layout="constrained"
-    )
-    panels = figure.subplots(1, len(workloads), sharey=True, squeeze=False)[0]
-    for axes, workload in zip(panels, workloads, strict=True):
+    across = min(len(workloads), 5 if inches(width) > 5 else 2)
+    down = -(-len(workloads) // across)
+    figure = new_figure(width, 0.6 + down * (0.4 + 0.23 * len(designs)))
+    panels = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
+    for axes in panels[len(workloads) :]:
+        axes.remove()
+    for axes, workload in zip(panels, workloads, strict=False):
         rows = table[table["workload"] == workload]
         places = [designs.index(name) for name in rows["design"]]
         work, fitted = rows["work_percent"], rows["fitted_percent"]
@@ -141,16 +163,15 @@ def designs_figure(runs: pd.DataFrame) -> Figure:
         axes.hlines(places, *ends, color="black", lw=1, label="range over their placements")
         axes.plot(work + fitted, places, "ko", ms=3, label="time saved")
         axes.axvline(0, color="#555555", lw=0.6)
-        axes.set_title(workload, size=9, parse_math=False)
-        axes.xaxis.set_major_locator(MaxNLocator(4))
-        axes.spines[["top", "right"]].set_visible(False)
-    panels[len(panels) // 2].set_xlabel("% of the baseline's time (each panel has its own scale)")
-    panels[0].set_yticks(range(len(designs)), designs, parse_math=False, size=8)
+        axes.set_title(workload)
+        axes.xaxis.set_major_locator(MaxNLocator(3))
+        axes.set_xlabel("% saved")
+    lines = (textwrap.wrap(name.replace("+", "+ "), 31, break_on_hyphens=False) for name in designs)
+    panels[0].set_yticks(range(len(designs)), ["\n".join(n).replace("+ ", "+") for n in lines])
     panels[0].set_ylim(len(designs) - 0.4, -0.6)
-    figure.legend(
-        *panels[0].get_legend_handles_labels(), frameon=False, ncols=4, loc="outside lower center"
+    entries = panels[0].get_legend_handles_labels()
+    figure.legend(*entries, ncols=4 if inches(width) > 5 else 2, loc="outside lower center")
+    title = (
+        f"Time that each design saves on {table['machine'].iloc[0]}; each panel has its own scale"
     )
-    stale = " (STALE: made by another version of the model)" if table["stale"].any() else ""
-    makers = ", ".join(table["made_by"].unique())
-    figure.suptitle(f"Designs on {table['machine'].iloc[0]}, by {makers}{stale}", parse_math=False)
-    return figure
+    return finish(figure, table, title, source_note(table.assign(maker=table["made_by"]))).figure

@@ -8,6 +8,8 @@ import pandas as pd
 from faultfloor.config.parameters import STAGES
 from faultfloor.errors import BadInputError
 from faultfloor.results import RESULT_FILE, Result, load_result
+from faultfloor.sweep.runs import finished_runs, is_sweep
+from faultfloor.sweep.study import repeated
 
 # Linus Torvalds, Google+, 30 April 2014. Software is what the share implies.
 PUBLISHED = {
@@ -25,7 +27,14 @@ ROWS = {
 
 
 def load_results(folder: Path | str) -> list[Result]:
-    """The results in the subfolders that `reproduce` wrote."""
+    """The results in the subfolders that `reproduce` wrote, or a sweep's of `zero-page`."""
+    if is_sweep(folder):
+        results = [run.result for run in finished_runs(folder)]
+        results = [each for each in results if each.config["workload"]["name"] == "zero-page"]
+        names = [f"{each.config['machine']}, {each.config['design']}" for each in results]
+        if twice := repeated(names):
+            raise BadInputError(f"{folder} has several zero-page points for {twice[0]}")
+        return results
     paths = sorted(Path(folder).glob(f"*/{RESULT_FILE}"))
     if not paths:
         raise BadInputError(f"{folder} has no subfolder with a {RESULT_FILE}")

@@ -109,6 +109,8 @@ def workloads_figure(table: pd.DataFrame, width: str = "acm-wide") -> Figure:
     for kind, (colour, hatch) in zip(FAULT_KINDS, KIND_STYLES, strict=True):
         kinds.barh(places, percents[kind], left=starts[kind], color=colour, hatch=hatch, label=kind)
     kinds.set(xlabel="% of page faults", xlim=(0, 100))
+    if percents.isna().all(axis=None):
+        kinds.set_title("only `survey` records the kinds")
     _label_rows(share, list(table["workload"]))
     share.margins(y=0.01)
     figure.legend(ncols=5 if inches(width) > 5 else 2, loc="outside lower center")

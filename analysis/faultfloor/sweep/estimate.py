@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median
 
 from faultfloor.config.resolve import Config
-from faultfloor.paths import BENCHMARKS, ROOT
+from faultfloor.paths import BENCHMARKS, RESULTS
 from faultfloor.report.workloads import load_survey
 from faultfloor.sweep.cases import Run
 from faultfloor.sweep.driver import Sweep
@@ -48,7 +48,7 @@ class _Clock:
     def __init__(self) -> None:
         self.timed: defaultdict[object, list[float]] = defaultdict(list)
         self.bases: set[str] = set()
-        surveys = (load_survey(ROOT / f"results/survey-{size}.csv") for size in ("quick", "full"))
+        surveys = (load_survey(RESULTS / f"survey-{size}.csv") for size in ("quick", "full"))
         self.quick, self.full = (
             dict(zip(each["workload"], each["instructions"], strict=True)) for each in surveys
         )

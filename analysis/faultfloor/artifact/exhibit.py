@@ -1,0 +1,64 @@
+"""A table of the manual, and its place in a page."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from faultfloor.errors import BadInputError
+from faultfloor.report.paper import Chart
+from faultfloor.report.tables import markdown_table, save_table
+from faultfloor.storage import write_atomically
+
+PLACE = re.compile(r"(<!-- table: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Table:
+    """`cells` are as they are shown. Their source is named below them."""
+
+    cells: pd.DataFrame
+    maker: str = ""
+    stale: bool = False
+
+    def _noted(self) -> tuple[pd.DataFrame, dict[str, str]]:
+        notes = {"maker": self.maker, "stale": self.stale} if self.maker else {}
+        return self.cells.assign(**notes), {str(name): str(name) for name in self.cells.columns}
+
+    def markdown(self) -> str:
+        return markdown_table(*self._noted())
+
+    def save(self, stem: Path) -> None:
+        """As Markdown, LaTeX and CSV."""
+        rows, columns = self._noted()
+        save_table(rows, stem, columns)
+        write_atomically(Path(f"{stem}.md"), self.markdown())
+
+
+Exhibits = dict[str, Table | Chart]
+
+
+def formatted(rows: pd.DataFrame, templates: Mapping[str, str]) -> pd.DataFrame:
+    """A column for each heading, made of its template. A cell that lacks a value is empty."""
+
+    def cell(template: str, row: Mapping[str, object]) -> str:
+        needed = re.findall(r"\{(\w+)", template)
+        return "" if pd.Series([row[n] for n in needed]).isna().any() else template.format_map(row)
+
+    records = [{str(name): value for name, value in row.items()} for row in rows.to_dict("records")]
+    return pd.DataFrame(
+        {heading: [cell(text, row) for row in records] for heading, text in templates.items()}
+    )
+
+
+def with_tables(page: Path, exhibits: Exhibits) -> str:
+    """The page's text, with each marked place filled by its table."""
+
+    def fill(place: re.Match[str]) -> str:
+        if not isinstance(table := exhibits.get(place[2]), Table):
+            raise BadInputError(f"{page} has a place for the table {place[2]}, which nothing makes")
+        return place[1] + table.markdown() + place[3]
+
+    return PLACE.sub(fill, page.read_text(encoding="utf-8"))

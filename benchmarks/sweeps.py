@@ -1,0 +1,75 @@
+"""How a sweep scales with its jobs, and its loading with its points."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from faultfloor import progress
+from faultfloor.results import RESULT_FILE
+from faultfloor.sweep.driver import run_sweep
+from faultfloor.sweep.store import Store
+from faultfloor.sweep.table import TABLE_FILE, load_sweep, write_table
+
+from row import Row
+
+STUDY = """
+workloads = ["zero-page"]
+engine = "{engine}"
+set = {{ "workload.faults" = {faults} }}
+grid = {{ "entry.assist.cycles" = {values} }}
+"""
+
+
+def _sweep(folder: Path, engine: str, faults: int, points: int, jobs: int) -> float:
+    """Seconds, into a folder of its own."""
+    progress.console.quiet = True
+    study = folder.with_suffix(".toml")
+    study.write_text(STUDY.format(engine=engine, faults=faults, values=list(range(points))))
+    started = time.perf_counter()
+    if (run_sweep(study, folder, jobs)["status"] != "done").any():
+        raise SystemExit("a point failed")
+    return time.perf_counter() - started
+
+
+def sweeps() -> Iterator[Row]:
+    points = 16
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        _sweep(folder / "builds", "qemu", 10_000, 1, 1)
+        # In turns, so that drift in the host touches both alike.
+        times = [
+            _sweep(folder / f"turn{turn}", "qemu", 10_000, points, jobs)
+            for turn, jobs in enumerate((1, 2, 2, 1))
+        ]
+    one, two = min(times[0], times[3]), min(times[1:3])
+    detail = f"{3600 * points / two:,.0f} against {3600 * points / one:,.0f}"
+    yield Row("sweep: points an hour with two jobs, against one", one / two, 1.8, detail, True)
+
+
+def _load_seconds(folder: Path, points: int) -> float:
+    """Every point gets a folder and a result of its own, which is a copy of one real run's."""
+    _sweep(folder, "qemu", 100, 1, 1)
+    store, table = Store(folder), load_sweep(folder)
+    result = (store.folder(table["run"].iloc[0]) / RESULT_FILE).read_bytes()
+    names = [f"{number:016x}" for number in range(points)]
+    for name in names:
+        store.folder(name).mkdir()
+        (store.folder(name) / RESULT_FILE).write_bytes(result)
+        store.finish(name, 1)
+    write_table(table.iloc[[0] * points].assign(point=names, run=names), folder / TABLE_FILE)
+    times = []
+    for _ in range(2):
+        started = time.perf_counter()
+        loaded = load_sweep(folder)
+        times.append(time.perf_counter() - started)
+        if (loaded["status"] == "done").sum() != points:
+            raise SystemExit("points were lost")
+    return min(times)
+
+
+def loading() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        short, long = (_load_seconds(Path(folder) / f"n{n}", n) for n in (10_000, 100_000))
+    yield Row("sweep: loading 10,000 stored points, in s", short, 5)
+    yield Row("sweep: loading ten times as many", long / short, 11)
