@@ -58,7 +58,7 @@ def test_a_changed_machine_file_makes_its_points_new(tmp_path):
     text = 'workloads = ["zero-page"]\nengine = "qemu"\nmachines = ["own.toml"]'
     entries = []
     for cycles in (0, 50):
-        (tmp_path / "own.toml").write_text(f'extends = "haswell"\n[assumed]\n"{ASSIST}" = {cycles}')
+        (tmp_path / "own.toml").write_text(f'extends = "haswell"\n{ASSIST} = {cycles}')
         table = api.run_sweep(write_study(tmp_path, text), tmp_path / "out")
         entries += list(table["faults.entry_cycles"])
     assert entries[1] - entries[0] == approx(50, abs=0.5)

@@ -102,7 +102,7 @@ def validation(results: Path, width: str) -> Exhibits:
     wide = wide.pivot(
         index=["machine", "case"], columns="figure", values=["gem5", "qemu", "error_percent"]
     )
-    wide.columns = pd.Index([f"{figure}_{value}" for value, figure in wide.columns.to_list()])
+    wide.columns = wide.columns.map("{0[1]}_{0[0]}".format)
     rows = wide.reset_index().sort_values(
         "machine", key=lambda machines: machines != "haswell", kind="stable"
     )
@@ -115,7 +115,7 @@ def validation(results: Path, width: str) -> Exhibits:
         "Floor share on gem5 (%)": "{share_gem5:.1f}",
         "QEMU's relative error": "{share_error_percent:+z.1f}%",
     }
-    return {"validation": _table(rows.assign(stale=found["stale"].any()), BOTH, templates)}
+    return {"validation": _table(rows.assign(stale=bool(found["stale"].any())), BOTH, templates)}
 
 
 def sampling(results: Path, width: str) -> Exhibits:

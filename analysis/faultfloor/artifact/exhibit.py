@@ -24,7 +24,9 @@ class Table:
     stale: bool = False
 
     def _noted(self) -> tuple[pd.DataFrame, dict[str, str]]:
-        notes = {"maker": self.maker, "stale": self.stale} if self.maker else {}
+        notes: dict[str, str | bool] = (
+            {"maker": self.maker, "stale": self.stale} if self.maker else {}
+        )
         return self.cells.assign(**notes), {str(name): str(name) for name in self.cells.columns}
 
     def markdown(self) -> str:

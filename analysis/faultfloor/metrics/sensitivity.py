@@ -70,7 +70,7 @@ def sensitivity(table: pd.DataFrame, column: str = "speedup") -> pd.DataFrame:
                 figure=column,
                 status="done" if is_whole else "incomplete",
                 maker=", ".join(group["maker"].unique()),
-                stale=group["stale"].any(),
+                stale=bool(group["stale"].any()),
             )
         )
     indices = pd.concat(found, ignore_index=True)

@@ -59,7 +59,8 @@ def _by_workload(table: pd.DataFrame, cells: pd.Series) -> pd.DataFrame:
     grid = table.assign(cell=cells).pivot_table(
         "cell", ["machine", "design"], "workload", aggfunc="first", sort=False
     )
-    return grid.rename_axis(columns=None)
+    grid.columns.name = None
+    return grid
 
 
 def _each(table: pd.DataFrame, text: str) -> pd.Series:

@@ -65,7 +65,7 @@ def paper_style(function: Callable[Arguments, Drawn]) -> Callable[Arguments, Dra
 
 def inches(width: str) -> float:
     if width not in WIDTHS:
-        raise BadInputError(unknown("width", width, WIDTHS))
+        raise BadInputError(f"unknown width '{width}': use one of {', '.join(WIDTHS)}")
     return WIDTHS[width]
 
 

@@ -1,5 +1,7 @@
 """Figures with a bar or a line for each point of a sweep."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -50,7 +52,7 @@ def breakdown_chart(table: pd.DataFrame, width: str = "acm") -> Chart:
     starts = thousands.cumsum(axis=1) - thousands
     for part, (name, (colour, hatch)) in zip(parts, BUCKETS.items(), strict=True):
         if name != "idle" or thousands[part].any():
-            style = {"color": colour, "hatch": hatch, "edgecolor": "black", "linewidth": 0.4}
+            style: dict[str, Any] = {"color": colour, "hatch": hatch, "ec": "black", "lw": 0.4}
             axes.barh(range(len(table)), thousands[part], left=starts[part], label=name, **style)
     axes.set(xlabel="thousands of cycles", xlim=(0, 1.02 * max(thousands.sum(axis=1).max(), 1)))
     _mark_absent(axes, table)
@@ -97,7 +99,7 @@ def latency_chart(table: pd.DataFrame, part: str = "total", width: str = "acm") 
     axes, lines = figure.subplots(), []
     for (_, rows), colour, dashes in zip(groups, PALETTE, LINES, strict=False):
         values = np.sort(rows[part].dropna().to_numpy())
-        percents = np.linspace(0, 100, len(values) + 1) if len(values) else []
+        percents = np.linspace(0, 100, len(values) + len(values[:1]))
         lines += axes.step([*values[:1], *values], percents, where="post", c=colour, ls=dashes)
     if table[part].min() > 0 and table[part].max() > 8 * table[part].min():
         axes.set_xscale("log")

@@ -48,7 +48,7 @@ def heatmap_chart(
     has_room = cells.shape[0] <= 12 and cells.shape[1] <= 2.2 * inches(width)
     for (row, column), number in np.ndenumerate(numbers):
         if np.isnan(number) or has_room:
-            is_dark = not np.isnan(number) and mesh.norm(number) < 0.55
+            is_dark = not np.isnan(number) and np.asarray(mesh.norm(number)) < 0.55
             text = "x" if np.isnan(number) else f"{number:,.{0 if abs(number) >= 100 else 2}f}"
             place: dict[str, Any] = {"ha": "center", "va": "center", "size": 6}
             axes.text(column + 0.5, row + 0.5, text, color="w" if is_dark else "k", **place)

@@ -1,7 +1,6 @@
 """A study's workloads, machines and designs, crossed, and the runs that are made of them."""
 
 import itertools
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -106,7 +105,7 @@ def _layers(kind: str, names: list[str], folder: Path) -> list[str]:
 
 def cross(study: Study, folder: Path, designs: list[str], place: str) -> list[Case]:
     """A case for each workload and machine with each of `designs`, which stand under `place`."""
-    if (count := math.prod(map(len, (study.workloads, study.machines, designs)))) > MAX_CASES:
+    if (count := len(study.workloads) * len(study.machines) * len(designs)) > MAX_CASES:
         raise BadInputError(
             f"workloads, machines and designs make {count:,} cases; the limit is {MAX_CASES:,}"
         )

@@ -187,7 +187,7 @@ class Space:
 
     def references_of(self, points: list[Point]) -> list[Point]:
         """The reference design on the engine, the system and the workload of each of `points`."""
-        found = {}
+        found: dict[Point, None] = {}
         for run, seed in dict.fromkeys((point.run, point.seed) for point in points):
             if case := self._references.get((run.case.workload, run.case.config.machine.name)):
                 values = tuple(pair for pair in run.values if not is_design_key(pair[0]))

@@ -89,15 +89,15 @@ class Sample(_Table):
 
 
 class Confirm(_Table):
-    front: int = Field(32, ge=0, le=10_000)
-    random: int = Field(8, ge=0, le=10_000)
+    front: int = Field(default=32, ge=0, le=10_000)
+    random: int = Field(default=8, ge=0, le=10_000)
     seed: Seed = 1
     structures: bool = False
 
 
 class Slurm(_Table):
-    minutes: int = Field(240, ge=2, le=525_600)
-    memory_mib: int = Field(2048, ge=256, le=1 << 22)
+    minutes: int = Field(default=240, ge=2, le=525_600)
+    memory_mib: int = Field(default=2048, ge=256, le=1 << 22)
     partition: Word | None = None
     account: Word | None = None
     qos: Word | None = None
@@ -112,7 +112,7 @@ class Study(_Table):
     reference: Name | None = None
     engine: Literal["gem5", "qemu"] | None = None
     cpu: Literal["o3", "timing"] = "o3"
-    cores: int = Field(1, ge=1, le=MAX_CORES)
+    cores: int = Field(default=1, ge=1, le=MAX_CORES)
     full: bool = False
     seeds: list[Seed] = []
     reprice: bool = False

@@ -71,7 +71,7 @@ def _reprice(rows: pd.DataFrame, result: Result) -> pd.DataFrame:
     costs = {key: pd.to_numeric(rows[key], errors="coerce").to_numpy(float) for key in keys}
     predicted = repricing.reprice_points(result, costs).set_index(rows.index)
     figures = predicted[[name for name in FIGURES if name in predicted]]
-    figures = figures.round({name: 0 for name in figures if not name.startswith("faults.")})
+    figures = figures.round({name: 0 for name in figures.columns if not name.startswith("faults.")})
     # The run does not say which priced instructions lay inside which handler.
     if not all(key.startswith(("entry.", "return.")) for key in keys):
         figures["faults.handler_cycles"] = np.nan
