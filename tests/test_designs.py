@@ -11,7 +11,6 @@ from support import QUICK, QUICK_FLAGS, faultfloor
 
 FOUR = "descriptor-cache+early-redirect+fast-iret+frame-buffer"
 WITH_FRED = "fred+frame-buffer+early-redirect"
-SINGLE = [*FOUR.split("+"), "fred", "hw-minor-fault", "ideal"]
 SMALL_FILL = {"workload.pages": 100}
 TIMER, CALL_BETWEEN_CORES = 0x30, 0xFB
 gem5, full = pytest.mark.gem5, pytest.mark.full
@@ -35,9 +34,17 @@ def check_stress(simulate, design, overrides=None, **choices):
 
 
 @gem5
-@pytest.mark.parametrize("design", SINGLE)
+@pytest.mark.parametrize(
+    "design",
+    [
+        FOUR,
+        "fred",
+        "hw-minor-fault",
+        *(pytest.param(n, marks=full) for n in [*FOUR.split("+"), "ideal"]),
+    ],
+)
 def test_two_cores_under_stress_compute_the_baselines_checksums(simulate, design):
-    counts = check_stress(simulate, design).mechanisms[design]
+    counts = check_stress(simulate, design).mechanisms
     at_work = {
         "descriptor-cache": ["gates.hits", "gates.misses", "returns.hits"],
         "early-redirect": ["prefetches", "entries.hits", "returns.hits", "returns.misses"],
@@ -47,7 +54,7 @@ def test_two_cores_under_stress_compute_the_baselines_checksums(simulate, design
         "hw-minor-fault": ["pages", "zero_pages"],
         "ideal": ["crossings"],
     }
-    assert all(counts[name] for name in at_work[design]), counts
+    assert all(counts[each][name] for each in design.split("+") for name in at_work[each]), counts
 
 
 @gem5
@@ -55,7 +62,6 @@ def test_two_cores_under_stress_compute_the_baselines_checksums(simulate, design
 @pytest.mark.parametrize(
     ("design", "choices"),
     [
-        (FOUR, {}),
         (f"{WITH_FRED}+hw-minor-fault", {}),
         ("ideal+hw-minor-fault", {}),
         ("hw-minor-fault", {"cpu": "timing"}),
@@ -127,13 +133,14 @@ def test_the_walker_maps_the_pages_and_the_kernel_books_and_replaces_each(simula
 
 
 @gem5
+@full
 def test_an_empty_pool_falls_back_to_the_handler(simulate):
     small = SMALL_FILL | {"hw_minor_fault.entries": 3}
     result = simulate("zero-fill", small, design="hw-minor-fault")
     counts = result.mechanisms["hw-minor-fault"]
     # Each fault maps a page and refills three. The first finds no loan, nor may one in a new table.
     assert result.faults.count in (25, 26) and counts["pages"] == 100 - result.faults.count
-    assert counts["empty_pool"] in (23, 24)
+    assert counts["empty_pool"] in (23, 24) and result.guest["allocated_pages"] in (100, 101)
 
 
 @gem5

@@ -56,7 +56,7 @@ def _first_machine(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def _by_workload(table: pd.DataFrame, cells: pd.Series) -> pd.DataFrame:
-    grid = table.assign(cell=cells).pivot_table(
+    grid: pd.DataFrame = table.assign(cell=cells).pivot_table(
         "cell", ["machine", "design"], "workload", aggfunc="first", sort=False
     )
     grid.columns.name = None

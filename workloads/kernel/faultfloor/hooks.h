@@ -4,6 +4,7 @@
 
 #include <linux/jump_label.h>
 #include <linux/mm_types.h>
+#include <linux/pgtable.h>
 
 DECLARE_STATIC_KEY_FALSE(ff_lends);
 DECLARE_STATIC_KEY_FALSE(ff_looks_ahead);
@@ -27,6 +28,15 @@ ff_table_locked(const pte_t *entry)
 {
     if (static_branch_unlikely(&ff_lends))
         ff_recall_table(entry);
+}
+
+/* A fault's handler has read its entry, and will start over if that differs under the table's lock.
+ * Taking the lock recalls a loan's mark, which must not count as a change. */
+static inline void
+ff_entry_read(pte_t *copy)
+{
+    if (static_branch_unlikely(&ff_lends) && pte_none(*copy))
+        copy->pte = 0;
 }
 
 /* Linux has dealt with a fault from user mode. Returns the outcome that it should go on with. */
