@@ -46,7 +46,7 @@ def check_stress(simulate, design, overrides=None, **choices):
 def test_two_cores_under_stress_compute_the_baselines_checksums(simulate, design):
     counts = check_stress(simulate, design).mechanisms
     at_work = {
-        "descriptor-cache": ["gates.hits", "gates.misses", "returns.hits"],
+        "descriptor-cache": ["gates.hits", "gates.misses"],
         "early-redirect": ["prefetches", "entries.hits", "returns.hits", "returns.misses"],
         "fast-iret": ["returns.hits"],
         "frame-buffer": ["frames.hits"],
@@ -55,6 +55,9 @@ def test_two_cores_under_stress_compute_the_baselines_checksums(simulate, design
         "ideal": ["crossings"],
     }
     assert all(counts[each][name] for each in design.split("+") for name in at_work[each]), counts
+    if cache := counts.get("descriptor-cache"):
+        # A fast return needs no descriptor.
+        assert bool(cache["returns.hits"]) != ("fast-iret" in counts)
 
 
 @gem5
