@@ -25,7 +25,7 @@ WITH_FRED = "fred+frame-buffer+early-redirect"
 COMBINATIONS = (WITH_TABLES, WITH_FRED, f"{WITH_FRED}+hw-minor-fault", f"{WITH_FRED}+folios")
 DESIGNS = {
     "haswell": (*DELIVERY, "hw-minor-fault", "ideal", *SOFTWARE, *COMBINATIONS),
-    "skylake": (*COMBINATIONS[1:], "ideal"),
+    "skylake": COMBINATIONS[1:],
 }
 # Whole page tables, so that a huge page fits and none reaches from the warm-up into the region.
 WORKLOADS = (
