@@ -103,6 +103,7 @@ def test_the_ideal_is_below_every_other_way_of_delivery(simulate):
 
 
 @gem5
+@full
 def test_early_redirect_hides_the_misses_of_a_cold_handler(simulate):
     # Between these faults, `exec` pushes the entry code out of L1I.
     before, after = (
