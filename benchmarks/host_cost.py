@@ -133,10 +133,20 @@ GROUPS = {
 NEED_GEM5 = ("zero_page", "strings")
 
 
+def _store(rows: list[Row], path: Path) -> None:
+    """The file's other rows stay, each with the host and the models that it came from."""
+    table = pd.DataFrame(rows).assign(verdict=[row.verdict for row in rows], format=1)
+    models = {f"{name}_model": model_version(name) for name in ("gem5", "qemu")}
+    table = table.assign(cpu=describe_host().cpu, **models)
+    if path.exists():
+        table = pd.concat([pd.read_csv(path, dtype=dict.fromkeys(models, str)), table])
+    write_csv(table.drop_duplicates("what", keep="last"), path, "%.4g")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(GROUPS))
-    parser.add_argument("--out", type=Path, metavar="FILE.csv", help="also write the table")
+    parser.add_argument("--out", type=Path, metavar="FILE.csv", help="put its rows in a table")
     arguments = parser.parse_args()
     names = arguments.groups
     if not set(names) <= GROUPS.keys():
@@ -144,13 +154,12 @@ def main() -> int:
     if not names and locate() is None:
         print(f"NO GEM5: leaving out {' and '.join(NEED_GEM5)}")
         names = [name for name in GROUPS if name not in NEED_GEM5]
-    rows = [row for name in names or GROUPS for row in GROUPS[name]()]
+    # In this order: a child's peak memory starts at ours, which `loading` makes large.
+    rows = [row for name in GROUPS if not names or name in names for row in GROUPS[name]()]
     cells = [[r.what, f"{r.value:.3g}", f"{r.limit:.3g}", r.verdict, r.detail] for r in rows]
     print_table("Host cost", ["", "measured", "limit", "", ""], cells)
     if arguments.out:
-        table = pd.DataFrame(rows).assign(verdict=[row.verdict for row in rows], format=1)
-        models = {f"{name}_model": model_version(name) for name in ("gem5", "qemu")}
-        write_csv(table.assign(cpu=describe_host().cpu, **models), arguments.out, "%.4g")
+        _store(rows, arguments.out)
     return any(row.verdict != "ok" for row in rows)
 
 

@@ -103,7 +103,9 @@ class Sampled(_Record):
     floor_share: tuple[float, float]
 
 
-class Result(_Record):
+class Summary(_Record):
+    """What a sweep's table needs of a result, which is quicker to read than the whole."""
+
     schema_: int = Field(alias="schema")
     engine: Literal["gem5", "qemu"]
     repriced: bool = False
@@ -111,32 +113,35 @@ class Result(_Record):
     priced_only: bool = False
     """Whether its mechanisms were only priced, and not executed."""
     sampled: Sampled | None = None
-    config: dict[str, Any]
-    sources: dict[str, str]
     provenance: dict[str, str]
     caveats: list[str]
     roi: Region
     cycles: Cycles
     faults: Faults
-    vectors: dict[int, Events]
-    other_returns: Returns
-    priced: dict[str, Timed]
-    storage_bits: int = 0
-    mechanisms: dict[str, dict[str, float]] = {}
-    """The statistics of each that was executed, over all cores."""
     guest: dict[str, int]
-    host: Host
-
-    @property
-    def stale(self) -> bool:
-        """Whether another version of the model made it."""
-        return self.provenance.get("model") != model_version(self.engine)
 
     @property
     def maker(self) -> str:
         """The engine, as tables and figures name it."""
         notes = {"priced": self.priced_only, "re-priced": self.repriced, "sampled": self.sampled}
         return self.engine + "".join(f" ({note})" for note, holds in notes.items() if holds)
+
+
+class Result(Summary):
+    config: dict[str, Any]
+    sources: dict[str, str]
+    vectors: dict[int, Events]
+    other_returns: Returns
+    priced: dict[str, Timed]
+    storage_bits: int = 0
+    mechanisms: dict[str, dict[str, float]] = {}
+    """The statistics of each that was executed, over all cores."""
+    host: Host
+
+    @property
+    def stale(self) -> bool:
+        """Whether another version of the model made it."""
+        return self.provenance.get("model") != model_version(self.engine)
 
     @property
     def title(self) -> str:

@@ -5,15 +5,16 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from faultfloor.results import PROFILE_FILE, RESULT_FILE, Result
+from faultfloor.results import PROFILE_FILE, RESULT_FILE, Result, Summary
 from faultfloor.storage import write_atomically
 
 POINTS_FOLDER = "points"
 RECORD_FILE, LOG_FILE, LOCK_FILE = "point.json", "log.txt", "lock"
+Part = TypeVar("Part", bound=Summary)
 
 
 class Record(BaseModel):
@@ -27,15 +28,21 @@ class Record(BaseModel):
     sha256: dict[str, str] = {}
 
 
-class Stored(NamedTuple):
+class Stored(NamedTuple, Generic[Part]):
     status: str
     cause: str = ""
-    result: Result | None = None
+    result: Part | None = None
     seconds: float = 0
 
 
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
+
+
+def _contents(path: str) -> bytes:
+    """Without `Path` or a buffer, which cost as much as reading a small file does."""
+    with open(path, "rb", buffering=0) as stream:
+        return stream.readall()
 
 
 @contextmanager
@@ -57,21 +64,24 @@ class Store:
     def folder(self, name: str) -> Path:
         return self.points / name
 
-    def read(self, name: str, with_profile: bool = False) -> Stored:
+    def read(self, name: str, with_profile: bool = False) -> Stored[Result]:
         """`done`, `failed`, `damaged` or `missing`."""
-        folder, file = self.folder(name), RECORD_FILE
+        return self.read_as(Result, name, with_profile)
+
+    def read_as(self, part: type[Part], name: str, with_profile: bool = False) -> Stored[Part]:
+        folder, file = f"{self.points}/{name}", RECORD_FILE
         try:
-            record = Record.model_validate_json((folder / file).read_bytes())
+            record = Record.model_validate_json(_contents(f"{folder}/{file}"))
             if record.run != name:
                 raise ValueError
             if record.status == "failed":
                 return Stored("failed", record.cause)
             files = [PROFILE_FILE] * (with_profile and PROFILE_FILE in record.sha256)
             for file in (*files, RESULT_FILE):
-                data = (folder / file).read_bytes()
+                data = _contents(f"{folder}/{file}")
                 if _digest(data) != record.sha256.get(file):
                     raise ValueError
-            return Stored("done", "", Result.model_validate_json(data), record.seconds)
+            return Stored("done", "", part.model_validate_json(data), record.seconds)
         except FileNotFoundError:
             if file == RECORD_FILE:
                 return Stored("missing")

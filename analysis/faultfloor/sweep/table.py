@@ -13,7 +13,7 @@ import pandas as pd
 from faultfloor import repricing
 from faultfloor.errors import BadInputError
 from faultfloor.report.tables import read_csv, write_csv
-from faultfloor.results import Result, StaleResultWarning, model_version
+from faultfloor.results import Result, StaleResultWarning, Summary, model_version
 from faultfloor.sweep.store import Store, Stored
 
 FORMAT = 1
@@ -58,7 +58,7 @@ def typed(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _outcome(stored: Stored, engine: str) -> tuple[Any, ...]:
+def _outcome(stored: Stored[Summary], engine: str) -> tuple[Any, ...]:
     if not (result := stored.result):
         return (stored.status, stored.cause, engine, *[None] * len(FIGURES), "", "", "", "")
     figures = (*_figures(result), result.guest.get("minor_faults"))
@@ -83,9 +83,9 @@ def filled(layout: pd.DataFrame, store: Store) -> pd.DataFrame:
     outcomes, bases = {}, {}
     repriced = set(layout["run"][layout["repriced"]])
     for name, engine in dict(zip(layout["run"], layout["engine"], strict=True)).items():
-        stored = store.read(name)
+        stored = store.read_as(Result if name in repriced else Summary, name)
         outcomes[name] = _outcome(stored, engine)
-        if stored.result and name in repriced:
+        if isinstance(stored.result, Result):
             bases[name] = stored.result
     found = pd.DataFrame(list(outcomes.values()), list(outcomes), list(OUTCOME))
     found = found.astype(dict.fromkeys(FIGURES, float))
