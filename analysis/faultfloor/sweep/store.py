@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -41,7 +42,7 @@ def _digest(data: bytes) -> str:
 
 def _contents(path: str) -> bytes:
     """Without `Path` or a buffer, which cost as much as reading a small file does."""
-    with open(path, "rb", buffering=0) as stream:
+    with io.FileIO(path) as stream:
         return stream.readall()
 
 
