@@ -112,9 +112,9 @@ RECIPES = {
     "replays": Recipe(lambda b: b.keep_table(experiments.replays(), "replays.csv"), 1, False),
     "survey-quick": Recipe(_survey("quick"), 1, False),
     "delivery": Recipe(_study("delivery"), 1, False),
-    "design-space": Recipe(_study("design-space"), 10),
-    "host": Recipe(_host, 10),
+    "design-space": Recipe(_study("design-space"), 15),
+    "host": Recipe(_host, 25),
     "validation": Recipe(_validation, 20),
-    "designs": Recipe(_designs, 35),
+    "designs": Recipe(_designs, 55),
     "survey-full": Recipe(_survey("full", "--full"), 90, False),
 }

@@ -52,7 +52,8 @@ def load_comparison(path: Path | str) -> pd.DataFrame:
 
 
 def _first_machine(runs: pd.DataFrame) -> pd.DataFrame:
-    return runs[runs["machine"] == runs["machine"].iloc[0]]
+    first: pd.DataFrame = runs[runs["machine"] == runs["machine"].iloc[0]]
+    return first
 
 
 def _by_workload(table: pd.DataFrame, cells: pd.Series) -> pd.DataFrame:
