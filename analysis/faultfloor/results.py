@@ -22,6 +22,9 @@ RESULT_FILE = "result.json"
 CONSOLE_FILE = "console.txt"
 PROFILE_FILE = "profile.json.gz"
 ENGINE_FOLDER = "engine"
+# Code that gives every run of an earlier model the same cycles, and that model. Its results are
+# then not stale. Any further change has another hash; docs/development.md says how to add one.
+EXTENDS = {"70163707bf8c6cae": "70906c514f7164ca"}
 
 
 class StaleResultWarning(UserWarning):
@@ -29,10 +32,15 @@ class StaleResultWarning(UserWarning):
 
 
 @functools.cache
-def model_version(engine: str) -> str:
-    """Names the code that decides an engine's cycles."""
+def model_code(engine: str) -> str:
+    """The hash of the code that decides an engine's cycles."""
     scripts = [GEM5_SCRIPTS / "faultfloor_gem5"] if engine == "gem5" else []
     return hash_folders(MODELS / "cost", MODELS / engine, *scripts)[:16]
+
+
+def model_version(engine: str) -> str:
+    """Names the model: by its code, or by earlier code that it only adds to."""
+    return EXTENDS.get(code := model_code(engine), code)
 
 
 class _Record(BaseModel):

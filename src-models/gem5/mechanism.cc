@@ -55,6 +55,12 @@ Mechanism::addCr4Bits(RegVal bits)
     place.core.cr4Bits |= bits;
 }
 
+RequestorID
+Mechanism::addRequestor()
+{
+    return place.core.system.getRequestorId(&place.core, place.key);
+}
+
 Mechanisms::Mechanisms(const Params &params)
     : SimObject(params), settings(params.settings), system(*params.system),
       context(settings["core_number"])
@@ -106,6 +112,16 @@ Mechanisms::findMsr(uint32_t number)
 {
     const auto found = state.find(csprintf("msr_%x", number));
     return found == state.end() ? nullptr : &found->second;
+}
+
+Port &
+Mechanisms::getPort(const std::string &name, PortID index)
+{
+    PortID number = 0;
+    for (const auto &mechanism : list)
+        if (Port *port = mechanism->sharedPort(); port && name == "shared" && number++ == index)
+            return *port;
+    return SimObject::getPort(name, index);
 }
 
 void

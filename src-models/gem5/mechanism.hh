@@ -88,6 +88,16 @@ class Mechanism : public statistics::Group
         return nullptr;
     }
 
+    /**
+     * Its own way to the shared cache. It must then declare the parameter `port_lines`, the size
+     * of the coherent buffer that stands between them.
+     */
+    virtual Port *
+    sharedPort()
+    {
+        return nullptr;
+    }
+
     void preDumpStats() override;
 
   protected:
@@ -102,6 +112,8 @@ class Mechanism : public statistics::Group
     /** `reg` is 0 to 3 for EAX to EDX. */
     void addCpuidBits(uint32_t leaf, uint32_t subleaf, unsigned reg, uint32_t bits);
     void addCr4Bits(RegVal bits);
+    /** For its requests to memory. */
+    RequestorID addRequestor();
 
   private:
     const Place place;
@@ -137,6 +149,7 @@ class Mechanisms : public SimObject
     Filler *filler() const;
     RegVal *findMsr(uint32_t number);
 
+    Port &getPort(const std::string &name, PortID index) override;
     void serialize(CheckpointOut &cp) const override;
     void unserialize(CheckpointIn &cp) override;
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
-from faultfloor.build import linux
+from faultfloor.build import kernels, linux
 from faultfloor.build.scons import build, compiler_version
 from faultfloor.errors import BadInputError
 from faultfloor.paths import BENCHMARKS, GUEST
@@ -39,17 +39,19 @@ def _linux_inputs(*recipe: Path) -> list[str]:
     return [*map(hash_file, sources), compiler_version("gcc")]
 
 
-def kernel(bits: int, large_pages: bool = False) -> Path:
-    variant = "large-pages" * large_pages
-    recipe = ["SConscript", "guest.config", f"{bits}-bit.config"]
-    recipe += [f"{variant}.config"] * large_pages
-    if bits == 64:
-        recipe += ["hooks.toml", "../include/kernel_counters.h"]
-    inputs = _linux_inputs(*(GUEST / "kernel" / name for name in recipe))
-    inputs += [hash_folders(GUEST / "kernel" / "faultfloor")] * (bits == 64)
-    title = f"the {bits}-bit guest kernel{' with large pages' * large_pages} (once; some minutes)"
-    variables = {"LINUX": LINUX_SOURCE, "BITS": bits, "VARIANT": variant}
-    return build("kernel", title, inputs, variables, check_kernel_tools) / "vmlinux"
+def kernel(bits: int, large_pages: bool = False, which: str = "usual") -> Path:
+    """`which` is a value of `kernel.build`."""
+    variants = kernels.variants(which, bits, large_pages)
+    names, folder = ["guest", f"{bits}-bit", *variants], GUEST / "kernel"
+    code = kernels.our_code(names)
+    recipe = ["SConscript", *(f"{name}.config" for name in names)]
+    recipe += [name for each in code for name in (each.hooks, each.header)]
+    inputs = _linux_inputs(*(folder / name for name in recipe))
+    inputs += [hash_folders(folder / each.folder) for each in code]
+    title = f"the {which} {bits}-bit guest kernel{' with large pages' * large_pages}"
+    variables = {"LINUX": LINUX_SOURCE, "BITS": bits, "VARIANT": " ".join(variants)}
+    built = build("kernel", f"{title} (once; some minutes)", inputs, variables, check_kernel_tools)
+    return built / "vmlinux"
 
 
 def built_tree(name: str) -> Path:

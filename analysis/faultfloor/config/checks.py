@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from faultfloor.config.parameters import CACHES, TRANSLATION_CACHES
+from faultfloor.config.parameters import CACHES, SWITCHES, TRANSLATION_CACHES
 
 LINES_PER_KIB = 16
 # A level cannot answer sooner than this after the one above it has missed.
@@ -39,6 +39,11 @@ def problems(values: Mapping[str, Any]) -> Iterator[str]:
             yield "kernel.large_page_kib must be 0, or a power of two from 16"
         if values["memory.size_mib"] < LARGE_PAGE_MEMORY_MIB:
             yield f"kernel.large_page_kib needs a memory.size_mib of {LARGE_PAGE_MEMORY_MIB}"
+        if values["kernel.clearing"] != "demand":
+            yield "kernel.clearing clears 4 KiB pages, so it conflicts with kernel.large_page_kib"
+    usual_pages = values["kernel.idle_pages"] == SWITCHES["kernel.idle_pages"].default
+    if values["kernel.clearing"] == "demand" and not usual_pages:
+        yield "kernel.idle_pages has no effect while kernel.clearing = demand"
 
     detailed = values["sampling.warmup"] + values["sampling.window"]
     if 0 < values["sampling.period"] <= detailed:

@@ -10,8 +10,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
-from faultfloor.config.parameter import Parameter
-from faultfloor.config.parameters import PARAMETERS, STAGES
+from faultfloor.config.parameter import Parameter, show
+from faultfloor.config.parameters import MITIGATIONS, PARAMETERS, STAGES
 from faultfloor.config.text import read_text
 from faultfloor.errors import BadInputError, invalid, unknown
 from faultfloor.paths import MECHANISMS
@@ -161,13 +161,18 @@ def unknown_key(key: str, known: Iterable[str]) -> str:
     return unknown("key", key, known)
 
 
+def _is_changed(key: str, value: object) -> bool:
+    """A mitigation is off whether it is unset or false."""
+    return bool(value) if key in MITIGATIONS else value != PARAMETERS[key].default
+
+
 def conflicts(mechanisms: Iterable[Mechanism], values: Mapping[str, Any]) -> Iterator[str]:
     mechanisms = list(mechanisms)
     for mechanism in mechanisms:
         name, declared = mechanism.name, mechanism.declared
         for other in declared.conflicts:
-            if other in PARAMETERS and values[other] != PARAMETERS[other].default:
-                yield f"{name} conflicts with {other} = {values[other]}"
+            if other in PARAMETERS and _is_changed(other, values[other]):
+                yield f"{name} conflicts with {other} = {show(values[other])}"
             elif other in (each.name for each in mechanisms):
                 yield f"{name} conflicts with {other}"
         if values["microcode"] == "stock":

@@ -215,6 +215,37 @@ SOFTWARE = {
         guest_visible=True,
     ),
 }
+KERNEL = {
+    "kernel.build": Parameter(
+        None,
+        "Which of our kernels runs. Unset: switchable if a key below needs it, else usual",
+        choices=("usual", "switchable", "distribution", "leanest"),
+        optional=str,
+        guest_visible=True,
+    ),
+}
+MITIGATIONS = {
+    f"kernel.{name}": Parameter(None, meaning, optional=bool, guest_visible=True)
+    for name, meaning in {
+        "pti": "Page-table isolation, with PCID if `mmu.pcid` offers it",
+        "verw": "`verw` on each return to user mode",
+        "return_thunks": "Each of the kernel's returns goes through Linux's safe-RET thunk",
+        "memcg": "The workload's memory is charged to a cgroup of its own",
+    }.items()
+}
+# workloads/include/kernel_switches.h has these, and the choices, in the same order.
+SWITCHES = {
+    "kernel.clearing": Parameter(
+        "demand",
+        "When and how anonymous pages are cleared",
+        choices=("demand", "idle-cached", "idle-discard", "idle-uncached"),
+    ),
+    "kernel.idle_pages": _count(256, 1, 8192, "pages", "The most that each core clears ahead"),
+    "kernel.uncached_idle": Parameter(False, "Whether the idle task runs with caching off"),
+    "kernel.page_entries": Parameter(
+        False, "Whether each mapping of a page also has a locked entry, in imitation of DragonFly"
+    ),
+}
 # `validate --fit` chooses these, each from one of the small kernels.
 QEMU = {
     "qemu.redirect_cycles": _count(3, 0, 100, "cycles", "From a wrong branch's result to fetch"),
@@ -239,5 +270,6 @@ RUN = {
 }
 
 PARAMETERS = _merged(
-    COSTS, STRINGS, TARGETS, CORE, MEMORY, MMU, GUEST, SOFTWARE, QEMU, SAMPLING, RUN
+    *(COSTS, STRINGS, TARGETS, CORE, MEMORY, MMU, GUEST, SOFTWARE),
+    *(KERNEL, MITIGATIONS, SWITCHES, QEMU, SAMPLING, RUN),
 )

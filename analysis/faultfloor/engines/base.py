@@ -13,6 +13,7 @@ from faultfloor.engines.features import check_support, confirm, feature_caveats
 from faultfloor.engines.reports import read_reports
 from faultfloor.engines.sampling import estimate
 from faultfloor.engines.stats import Meter, read_stats
+from faultfloor.engines.switches import switch_caveats, with_kernel
 from faultfloor.engines.system import System, build_system
 from faultfloor.engines.watch import Outcome, Simulator
 from faultfloor.errors import BadInputError, RunFailedError
@@ -26,6 +27,7 @@ from faultfloor.results import (
     Region,
     Result,
     load_result,
+    model_code,
     model_version,
     nest,
     result_folder,
@@ -74,7 +76,8 @@ class Engine(ABC):
     ) -> Outcome: ...
 
     def _provenance(self, system: System) -> dict[str, str]:
-        return {"model": model_version(self.name)} | self._identity() | system.provenance
+        model = {"model": model_version(self.name), "model_code": model_code(self.name)}
+        return model | self._identity() | system.provenance
 
     def check(self, config: Config) -> Config:
         """`config` as this engine would run it. Refuses it before any work."""
@@ -88,6 +91,7 @@ class Engine(ABC):
             )
         if config["guest.bits"] is None:
             config = config.with_values({"guest.bits": bits}, note="chosen by the engine")
+        config = with_kernel(config, self.kernel)
         self._refuse(config)
         check_support(config, self.name, self.kernel)
         return config
@@ -164,6 +168,7 @@ class Engine(ABC):
                 *self._caveats(config),
                 *record.caveats,
                 *feature_caveats(config),
+                *switch_caveats(config),
                 *(replay_caveats(config) if TRACE_KEY in config.settings else []),
             ],
             roi=Region(

@@ -7,6 +7,7 @@ from faultfloor.build.symbols import symbols_of
 from faultfloor.config.mechanisms import Mechanism
 from faultfloor.config.parameters import SOFTWARE
 from faultfloor.config.resolve import Config
+from faultfloor.engines.switches import boot_arguments, confirm_switches
 from faultfloor.errors import BadInputError, RunFailedError
 
 # Our kernel code is what confirms the last two to `init`.
@@ -30,6 +31,18 @@ def executed(config: Config, engine: str) -> tuple[Mechanism, ...]:
     return config.mechanisms if engine == "gem5" else ()
 
 
+def _check_build(config: Config, needs: Mapping[str, tuple[str, ...]]) -> None:
+    build, cannot = config["kernel.build"], []
+    if build == "leanest":
+        cannot = [name for name in needs if needs[name] and name != "kernel.fault_around_pages"]
+        cannot += [f"{config.cores} cores"] * (config.cores > 1)
+    elif build == "distribution":
+        # The walker's pool stays off in a kernel that has huge pages.
+        cannot = [name for name in needs if "ff_refill" in needs[name]]
+    if cannot:
+        raise BadInputError(f"kernel.build = {build} has no support for {cannot[0]}")
+
+
 def check_support(config: Config, engine: str, kernel: Path | None) -> None:
     """Refuse a guest that could not run the design. `kernel` is the user's own, if any."""
     if config["guest.bits"] != 64:
@@ -39,6 +52,7 @@ def check_support(config: Config, engine: str, kernel: Path | None) -> None:
             raise BadInputError(f"{needy[0]} needs a 64-bit guest. Add --set guest.bits=64.")
     needs = {key: KERNEL_SYMBOLS[key] for key in software_in_use(config)}
     needs |= {each.name: (*each.declared.kernel_symbols,) for each in executed(config, engine)}
+    _check_build(config, needs)
     for name, symbols in needs.items() if kernel else ():
         assert kernel
         if missing := [each for each in symbols if each not in symbols_of(kernel).addresses]:
@@ -50,7 +64,7 @@ def check_support(config: Config, engine: str, kernel: Path | None) -> None:
 def kernel_arguments(config: Config, engine: str) -> list[str]:
     own = (each.kernel_arguments(config.flat()) for each in executed(config, engine))
     software = (ARGUMENTS[key].format(config[key]) for key in software_in_use(config))
-    return [text for text in (*own, *software) if text]
+    return [text for text in (*own, *software, *boot_arguments(config)) if text]
 
 
 def feature_caveats(config: Config) -> list[str]:
@@ -71,6 +85,7 @@ def confirm(
             raise RunFailedError(
                 f"the guest did not turn on {key} = {config[key]}: it has {reports.get(key, 0)}"
             )
+    confirm_switches(config, reports)
     figures: dict[str, dict[str, float]] = {}
     for mechanism in executed(config, engine):
         totals = figures[mechanism.name] = {}

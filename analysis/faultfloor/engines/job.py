@@ -15,12 +15,13 @@ from faultfloor.build.libraries import (
 )
 from faultfloor.config.resolve import Config
 from faultfloor.config.workloads import TRACE_KEY
+from faultfloor.engines.switches import has_switches, switcher_arguments
 from faultfloor.errors import BadInputError
 from faultfloor.paths import GUEST
 from faultfloor.storage import hash_file
 from faultfloor.traces.replay import build_plan
 
-WORKLOAD = "/workload"
+WORKLOAD, SWITCHER = "/workload", "/switcher"
 # As in init.c.
 MAX_ARGUMENTS, MAX_COMMAND_BYTES = 1024, 65_535
 # The request of requests.h, and gem5's m5 op, with which a program begins its own region.
@@ -51,6 +52,9 @@ def _contents(config: Config) -> tuple[list[str], dict[str, Path]]:
         if not marks_its_region(program):
             files[WORKLOAD] = guest.program(GUEST / "launcher", bits)
             command.insert(0, WORKLOAD)
+    if has_switches(config):
+        files[SWITCHER] = guest.program(GUEST / "switcher", bits)
+        command = [SWITCHER, *switcher_arguments(config), *command]
     files |= libraries_of(dynamic) if dynamic else {}
     for path in workload.files.values():
         files |= libraries_if_program(path)

@@ -36,7 +36,8 @@ def build_system(config: Config, kernel: Path | None) -> System:
     bits = config["guest.bits"]
     # The job comes first, since it can be refused.
     job, initramfs = build_job(config), guest.initramfs(bits)
-    vmlinux = kernel or guest.kernel(bits, bool(config["kernel.large_page_kib"]))
+    large_pages, build = bool(config["kernel.large_page_kib"]), config["kernel.build"] or "usual"
+    vmlinux = kernel or guest.kernel(bits, large_pages, build)
     provenance = {
         "faultfloor": __version__,
         "compiler": compiler_version("gcc"),

@@ -62,6 +62,9 @@ def parameters_page() -> str:
         "MMU": _keys(parameters.MMU),
         "Guest": _keys(parameters.GUEST),
         "Software answers": _keys(parameters.SOFTWARE),
+        "The kernel and its switches": "A mitigation that is unset is off in our kernels, and "
+        "left to a `--kernel`.\n\n"
+        + _keys(parameters.KERNEL | parameters.MITIGATIONS | parameters.SWITCHES),
         "Mechanisms": "Only a design that selects the mechanism has these.\n\n"
         + _keys(parameters_of(map(load_mechanism, mechanism_names()))),
         "The QEMU engine's core": _keys(parameters.QEMU),

@@ -1,6 +1,6 @@
 """What a varied key belongs to: the workload, the design, or the system around them."""
 
-from faultfloor.config.parameters import COSTS, PARAMETERS, STRINGS
+from faultfloor.config.parameters import COSTS, PARAMETERS, SOFTWARE, STRINGS, SWITCHES
 
 
 def is_workload_key(key: str) -> bool:
@@ -10,6 +10,5 @@ def is_workload_key(key: str) -> bool:
 def is_design_key(key: str) -> bool:
     """A cost, a software answer or a mechanism's size. A point's reference does without these."""
     if key in PARAMETERS:
-        is_software = key.startswith("kernel.") and key != "kernel.arguments"
-        return key in COSTS or key in STRINGS or is_software
+        return any(key in group for group in (COSTS, STRINGS, SOFTWARE, SWITCHES))
     return not is_workload_key(key)

@@ -8,6 +8,7 @@ from gem5.components.cachehierarchies.classic.abstract_classic_cache_hierarchy i
 from gem5.components.memory.simple import SingleChannelSimpleMemory
 from m5.objects import BadAddr, Cache, CoherentXBar, SnoopFilter, StridePrefetcher
 
+from .identity import LINE_BYTES
 from .setup import Setup
 from .version import LEVEL_OVERHEAD
 
@@ -42,6 +43,15 @@ def _cache(setup: Setup, name: str, hit_cycles: int) -> Any:
 def _next_level(setup: Setup, name: str, above: str) -> Any:
     added = setup[f"cache.{name}.latency"] - setup[f"cache.{above}.latency"]
     return _cache(setup, name, added - LEVEL_OVERHEAD)
+
+
+def _buffer(setup: Setup, lines: int) -> Any:
+    """Keeps a mechanism's accesses coherent. It is as far from a core as the last cache is."""
+    far = setup["cache.l3.size_kib"]
+    buffer = _next_level(setup, "l3", "l2") if far else _next_level(setup, "l2", "l1d")
+    buffer.size = f"{lines * LINE_BYTES}B"
+    buffer.assoc = buffer.mshrs = buffer.write_buffers = lines
+    return buffer
 
 
 class FaultFloorCacheHierarchy(AbstractClassicCacheHierarchy):
@@ -95,6 +105,19 @@ class FaultFloorCacheHierarchy(AbstractClassicCacheHierarchy):
             l1d.mem_side = bus.cpu_side_ports
             l2.cpu_side = bus.mem_side_ports
             l2.mem_side = shared.cpu_side_ports
+        self._connect_mechanisms(cores, shared)
+
+    def _connect_mechanisms(self, cores: list[Any], shared: Any) -> None:
+        names = self._setup.config.get("mechanisms", "").split()
+        keys = [f"{name.replace('-', '_')}.port_lines" for name in names]
+        sizes = [self._setup[key] for key in keys if key in self._setup.config]
+        owners = [(core, lines) for core in cores for lines in sizes]
+        if not owners:
+            return
+        self.buffers = [_buffer(self._setup, lines) for _, lines in owners]
+        for (core, _), buffer in zip(owners, self.buffers, strict=True):
+            core.get_simobject().mechanisms.shared = buffer.cpu_side
+            buffer.mem_side = shared.cpu_side_ports
 
 
 def build_memory(setup: Setup) -> Any:

@@ -11,7 +11,7 @@ from m5.objects import (
     X86Decoder,
     X86TimingSimpleCPU,
 )
-from m5.params import Param, RequestPort, ResponsePort, VectorParam
+from m5.params import Param, RequestPort, ResponsePort, VectorParam, VectorRequestPort
 from m5.proxy import Parent
 
 # gem5 wants a header for each SimObject, but reads it only in its own build.
@@ -25,6 +25,7 @@ class FaultFloorMechanisms(SimObject):
     cxx_header = HEADER
     settings = VectorParam.String(SETTINGS)
     system = Param.System(Parent.any, "The system that it is part of")
+    shared = VectorRequestPort("From the mechanisms that reach the shared cache themselves")
 
 
 class FaultFloorDecoder(X86Decoder):

@@ -11,7 +11,8 @@ transient = """
 The frame's address and contents are worked out early. Nothing runs at the new privilege before
 the mode changes."""
 waives = ["entry.gate", "entry.segment", "return.segment", "return.serialize"]
-conflicts = ["descriptor-cache", "fast-iret"]
+# Linux's FRED code neither isolates page tables nor runs `verw`.
+conflicts = ["descriptor-cache", "fast-iret", "kernel.pti", "kernel.verw"]
 qemu = "priced"
 guest_visible = true
 kernel_symbols = ["asm_fred_entrypoint_user"]

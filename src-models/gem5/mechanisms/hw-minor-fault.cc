@@ -15,7 +15,7 @@ Only the read of the mark. The access replays once it is the oldest, and only th
 guest_visible = true
 kernel_symbols = ["ff_refill"]
 kernel_arguments = "faultfloor.pool={entries} faultfloor.loan={loan_pages}"
-conflicts = ["kernel.large_page_kib", "kernel.prefault_pages"]
+conflicts = ["kernel.large_page_kib", "kernel.prefault_pages", "kernel.clearing"]
 reports = ["pool_loans"]
 # Five registers, and the page and kind of the access that may fill.
 bits = 210

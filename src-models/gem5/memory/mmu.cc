@@ -32,6 +32,15 @@ suffices(const Mapping *mapping, const Attempt &attempt)
            (attempt.mode != BaseMMU::Write || mapping->dirty);
 }
 
+/** gem5's caches cannot lock a line that they do not hold, and non-temporal stores still combine.
+ */
+bool
+cachingIsOff(Request &request, ThreadContext &thread)
+{
+    return CR0(thread.readMiscRegNoEffect(misc_reg::Cr0)).cd && !request.isLockedRMW() &&
+           !request.getFlags().isSet(requests::nonTemporal);
+}
+
 Cycles
 now(ThreadContext &thread)
 {
@@ -223,10 +232,11 @@ Fault
 Mmu::apply(const Miss &miss, const Mapping &mapping)
 {
     miss.request->setPaddr(mapping.target | (miss.attempt.address & mask(mapping.shift)));
-    if (miss.mode == Execute && !mapping.uncacheable)
+    const bool uncacheable = mapping.uncacheable || cachingIsOff(*miss.request, *miss.thread);
+    if (miss.mode == Execute && !uncacheable)
         for (const auto &mechanism : mechanisms.all())
             mechanism->lineFetched(miss.request->getPaddr());
-    if (mapping.uncacheable)
+    if (uncacheable)
         miss.request->setFlags(Request::UNCACHEABLE | Request::STRICT_ORDER);
     return dtb->finalizePhysical(miss.request, miss.thread, miss.mode);
 }

@@ -58,6 +58,8 @@ ff_book(struct loan *loan)
             continue;
         }
         struct folio *page = pfn_folio(pte_pfn(entry));
+        /* The page is already in use, so a full cgroup must take it too. This flag sees to that. */
+        mem_cgroup_charge(page, loan->area->vm_mm, __GFP_HIGH);
         folio_add_new_anon_rmap(page, loan->area, loan->address + i * PAGE_SIZE, RMAP_EXCLUSIVE);
         folio_add_lru_vma(page, loan->area);
         set_pte(loan->first + i, pte_clear_flags(entry, _PAGE_SPECIAL));

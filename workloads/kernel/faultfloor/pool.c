@@ -5,8 +5,8 @@
 
 #include "internal.h"
 
-#if defined(CONFIG_MEMCG) || defined(CONFIG_USERFAULTFD)
-#error "The walker's pages are charged to no cgroup, and userfaultfd would not see their faults"
+#ifdef CONFIG_USERFAULTFD
+#error "userfaultfd would not see the faults of the walker's pages"
 #endif
 
 #define POOL_LEAF 0x40000f00

@@ -7,7 +7,7 @@ from typing import Any
 from faultfloor.build.cache import cached
 from faultfloor.build.gem5 import Gem5, extension
 from faultfloor.config.mechanisms import Mechanism, parameters_of
-from faultfloor.config.parameters import PARAMETERS
+from faultfloor.config.parameters import KERNEL, MITIGATIONS, PARAMETERS
 from faultfloor.config.resolve import Config
 from faultfloor.engines.gem5.launch import GEM5, launch
 from faultfloor.engines.system import System, command_line
@@ -73,8 +73,11 @@ def prepare(config: Config, gem5: Gem5, system: System) -> Prepared:
     limits = {key: config[key] for key in PARAMETERS if key.startswith("limits.")}
     fast = setup | {"config": visible | limits}
     booted_from = [gem5.sha256, hash_file(system.kernel), hash_file(system.initramfs)]
+    # The kernel's hash and its command line stand for the choice of kernel and its mitigations.
     seen = {
-        key: config[key] for key, parameter in config.parameters.items() if parameter.guest_visible
+        key: config[key]
+        for key, parameter in config.parameters.items()
+        if parameter.guest_visible and key not in KERNEL | MITIGATIONS
     }
     seen |= {each.name: hash_file(each.path) for each in _visible_mechanisms(config)}
     inputs = [seen, config.cores, setup["command_line"], model_version("gem5"), booted_from]

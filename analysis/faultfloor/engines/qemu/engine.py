@@ -10,6 +10,7 @@ from faultfloor.engines.qemu.kernel import check_kernel
 from faultfloor.engines.qemu.launch import QEMU, launch
 from faultfloor.engines.qemu.pricing import as_priced, beyond_pricing, pricing_caveats
 from faultfloor.engines.qemu.trace import convert
+from faultfloor.engines.switches import beyond_qemu, boot_arguments
 from faultfloor.engines.system import System
 from faultfloor.engines.watch import Outcome
 from faultfloor.errors import BadInputError
@@ -45,7 +46,7 @@ class QemuEngine(Engine):
         return 64 if config["identity.long_mode"] else 32
 
     def _refuse(self, config: Config) -> None:
-        cannot = beyond_pricing(config)
+        cannot = beyond_pricing(config) or beyond_qemu(config)
         if config.cores != 1:
             cannot = f"{config.cores} cores; it models one"
         elif config.cpu != "o3":
@@ -61,7 +62,8 @@ class QemuEngine(Engine):
         if config["guest.bits"] == 32 and config["memory.size_mib"] > MOST_32_BIT_MIB:
             raise BadInputError(f"memory.size_mib is at most {MOST_32_BIT_MIB} for a 32-bit guest")
         if self.kernel:
-            check_kernel(self.kernel, config["kernel.arguments"])
+            arguments = [*boot_arguments(config), config["kernel.arguments"]]
+            check_kernel(self.kernel, " ".join(arguments))
 
     @functools.cached_property
     def qemu(self) -> Qemu:

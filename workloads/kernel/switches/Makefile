@@ -1,0 +1,2 @@
+ccflags-y := -Werror
+obj-y := control.o idle.o page_entries.o
