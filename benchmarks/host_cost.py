@@ -18,7 +18,7 @@ from faultfloor.config.parameters import STAGES
 from faultfloor.config.resolve import resolve
 from faultfloor.engines.engine import choose_engine, run_aside
 from faultfloor.hardware.host import describe_host
-from faultfloor.report.tables import write_csv
+from faultfloor.report.tables import read_csv, write_csv
 from faultfloor.repricing import reprice_points
 from faultfloor.results import Result, model_version
 
@@ -139,7 +139,7 @@ def _store(rows: list[Row], path: Path) -> None:
     models = {f"{name}_model": model_version(name) for name in ("gem5", "qemu")}
     table = table.assign(cpu=describe_host().cpu, **models)
     if path.exists():
-        table = pd.concat([pd.read_csv(path, dtype=dict.fromkeys(models, str)), table])
+        table = pd.concat([read_csv(path).astype({"value": float, "limit": float}), table])
     write_csv(table.drop_duplicates("what", keep="last"), path, "%.4g")
 
 

@@ -1,9 +1,11 @@
 """How a sweep scales with its jobs, and its loading with its points."""
 
+import os
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import mean
 
 from faultfloor import progress
 from faultfloor.results import RESULT_FILE
@@ -47,7 +49,7 @@ def sweeps() -> Iterator[Row]:
     yield Row("sweep: points an hour with two jobs, against one", one / two, 1.8, detail, True)
 
 
-def _load_seconds(folder: Path, points: int) -> float:
+def _store_points(folder: Path, points: int) -> None:
     """Every point gets a folder and a result of its own, which is a copy of one real run's."""
     _sweep(folder, "qemu", 100, 1, 1)
     store, table = Store(folder), load_sweep(folder)
@@ -58,18 +60,29 @@ def _load_seconds(folder: Path, points: int) -> float:
         (store.folder(name) / RESULT_FILE).write_bytes(result)
         store.finish(name, 1)
     write_table(table.iloc[[0] * points].assign(point=names, run=names), folder / TABLE_FILE)
-    times = []
-    for _ in range(2):
-        started = time.perf_counter()
-        loaded = load_sweep(folder)
-        times.append(time.perf_counter() - started)
-        if (loaded["status"] == "done").sum() != points:
-            raise SystemExit("points were lost")
-    return min(times)
+
+
+def _load_seconds(folder: Path, points: int) -> float:
+    started = time.perf_counter()
+    loaded = load_sweep(folder)
+    seconds = time.perf_counter() - started
+    if (loaded["status"] == "done").sum() != points:
+        raise SystemExit("points were lost")
+    return seconds
 
 
 def loading() -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as folder:
-        short, long = (_load_seconds(Path(folder) / f"n{n}", n) for n in (10_000, 100_000))
+    """Ten small loads surround each large one. A host's speed drifts from second to second, so
+    the best of a few short times would be set against the mean of a long one."""
+    with tempfile.TemporaryDirectory() as name:
+        small, large = ((Path(name) / f"n{n}", n) for n in (10_000, 100_000))
+        for sweep in (small, large):
+            _store_points(*sweep)
+            # The first read of a file also writes its time of access.
+            _load_seconds(*sweep)
+        os.sync()
+        turns = [*[small] * 5, large, *[small] * 5] * 3
+        times = [(sweep, _load_seconds(*sweep)) for sweep in turns]
+    short, long = (mean(t for sweep, t in times if sweep == each) for each in (small, large))
     yield Row("sweep: loading 10,000 stored points, in s", short, 5)
-    yield Row("sweep: loading ten times as many", long / short, 11)
+    yield Row("sweep: loading ten times as many", long / short, 11, f"{long:.1f} s")

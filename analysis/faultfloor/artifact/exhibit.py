@@ -32,6 +32,9 @@ class Table:
     def markdown(self) -> str:
         return markdown_table(*self._noted())
 
+    def _repr_markdown_(self) -> str:
+        return self.markdown()
+
     def save(self, stem: Path) -> None:
         """As Markdown, LaTeX and CSV."""
         rows, columns = self._noted()

@@ -12,6 +12,7 @@ from faultfloor.cli import (
     calibrate,
     compare,
     doctor,
+    investigate,
     listing,
     measure,
     profile,
@@ -37,7 +38,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    analyses = (compare, profile, survey, reprice, validate, redraw)
+    analyses = (compare, investigate, profile, survey, reprice, validate, redraw)
     for module in (reproduce, run, sweep, trace, *analyses, calibrate, measure, listing, doctor):
         module.register(commands)
     return parser

@@ -27,8 +27,12 @@ def _with_change(table: pd.DataFrame) -> pd.DataFrame:
 
 def diff_profiles(before: Profile, after: Profile) -> pd.DataFrame:
     """From most grown to most shrunk. `percent` is NaN for a function that is new."""
+    return diff_flat_profiles(flat_profile(before), flat_profile(after))
+
+
+def diff_flat_profiles(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
     runs = {"before": before, "after": after}
-    cycles = {name: flat_profile(run).set_index(KEY)["cycles"] for name, run in runs.items()}
+    cycles = {name: flat.set_index(KEY)["cycles"] for name, flat in runs.items()}
     table = _with_change(pd.DataFrame(cycles).fillna(0).astype(int).reset_index())
     return table.sort_values(["change", *KEY], ascending=[False, True, True], ignore_index=True)
 

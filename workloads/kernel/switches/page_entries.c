@@ -5,12 +5,14 @@
  * entry up but its removal. Linux does not name the address at these places, so the tree is
  * ordered by frame. */
 #include <linux/hash.h>
-#include <linux/list_bl.h>
 #include <linux/memblock.h>
 #include <linux/rbtree.h>
 #include <linux/slab.h>
 
 #include "internal.h"
+
+/* It needs headers that it does not include. */
+#include <linux/list_bl.h>
 
 #define TREE_BITS 10
 

@@ -1,0 +1,105 @@
+"""What mitigations add, beside a profile of the HAKMEM allocator (November 2025)."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from faultfloor.artifact.exhibit import Exhibits, Table
+from faultfloor.investigations import showing
+from faultfloor.investigations.runs import Findings
+
+THUNKS = r".*(srso|return_thunk|untrain_ret).*"
+CGROUP = r".*(memcg|mem_cgroup|obj_cgroup|objcg|page_counter|cgroup_rstat|charge|_stock).*"
+# A workload's operation, and the column that counts it.
+OPERATIONS = {
+    "zero-page": ("fault", "faults"),
+    "zero-fill": ("page", "faults"),
+    "null-syscall": ("call", "workload_calls"),
+    "alloc-churn": ("operation", "guest_operations"),
+}
+# Percent of the whole time.
+PUBLISHED = {
+    "Return thunks": (THUNKS, "6.3%"),
+    "Memory-cgroup accounting": (CGROUP, "over 4%"),
+    "do_anonymous_page": ("do_anonymous_page", "2.9%"),
+    "asm_exc_page_fault, with the entry": (r"asm_exc_page_fault|\[entry\]", "2.0%"),
+    "clear_page_erms": ("clear_page_erms", "1.8%"),
+}
+
+
+def _runs(found: Findings) -> pd.DataFrame:
+    runs = found.runs
+    operations = pd.Series({name: row[OPERATIONS[row["case"]][1]] for name, row in runs.iterrows()})
+    counted = {"cr3_writes": runs["cr3_write_count"], "verws": runs["verw_count"]}
+    counted |= {"thunks": found.sums("srso_safe_ret", "entries"), "charging": found.sums(CGROUP)}
+    return runs.assign(
+        each=runs["cycles"] / operations, **{name: n / operations for name, n in counted.items()}
+    )
+
+
+def costs(found: Findings) -> pd.DataFrame:
+    """`each` is the cycles of one operation."""
+    rows = _runs(found).query("design == 'baseline'")
+    none = showing.of_reference(rows, "each", ["case"])
+    return rows.assign(added=rows["each"] - none, percent=100 * (rows["each"] / none - 1))
+
+
+def survival(found: Findings) -> pd.DataFrame:
+    """A design's gain is its speed-up less one, over the baseline with the same mitigations."""
+    runs = found.runs.query("case == 'zero-fill'")
+    baselines = runs.query("design == 'baseline'").set_index("setting")["cycles"]
+    rows = runs.query("design != 'baseline'")
+    rows = rows.assign(gain=100 * (rows["setting"].map(baselines) / rows["cycles"] - 1))
+    return rows.assign(survives=100 * rows["gain"] / showing.of_reference(rows, "gain", ["design"]))
+
+
+def _grid(rows: pd.DataFrame, down: str, across: str, first: str, others: str) -> Table:
+    """The cells of the setting `none` have the template `first`."""
+    texts = [
+        (first if r["setting"] == "none" else others).format_map(r) for _, r in rows.iterrows()
+    ]
+    grid = rows.assign(text=texts).pivot_table("text", down, across, aggfunc="first", sort=False)
+    grid = grid.reindex(columns=rows[across].unique()).fillna("refused")
+    return showing.table_of(grid.rename_axis(columns=None).reset_index(), rows)
+
+
+def _published(found: Findings, rows: pd.DataFrame) -> Iterator[tuple[str, str, str]]:
+    # The published host was an AMD, which needs neither isolation nor verw.
+    alike = rows.query("case == 'alloc-churn' and setting == 'thunks and memcg'")
+    run = alike.index[0] if len(alike) else rows.query("case == 'zero-fill'").index[-1]
+    total, where = rows["cycles"][run], "" if len(alike) else " of zero-fill"
+    for name, (pattern, said) in PUBLISHED.items():
+        yield name, said, f"{100 * found.sums(pattern)[run] / total:.1f}%{where}"
+    kernel = 100 * rows["system_cycles"][run] / total
+    yield "All kernel code", "39% in the top 20 functions alone", f"{kernel:.1f}%{where}"
+
+
+def exhibits(found: Findings, width: str = "acm-wide") -> Exhibits:
+    rows, designs = costs(found), survival(found)
+    headed = rows.assign(
+        case=[f"{case}, cycles per {OPERATIONS[case][0]}" for case in rows["case"]]
+    )
+    proof = {
+        "Setting": "{setting}",
+        "CR3 writes": "{cr3_writes:.1f}",
+        "PCID": "{guest_pcid}",
+        "verw": "{verws:.1f}",
+        "Thunks": "{thunks:.1f}",
+        "Cycles in cgroup code": "{charging:.0f}",
+        "Charged (KiB)": "{charged:,.0f}",
+    }
+    filling = rows.query("case == 'zero-fill'").eval("charged = guest_memcg_peak_bytes / 1024")
+    assert isinstance(filling, pd.DataFrame)
+    title = "What each design gains on zero-fill, with and without mitigations"
+    panels = {"gain": "% faster than the baseline with the same mitigations"}
+    return {
+        "mitigations": _grid(
+            headed, "setting", "case", "{each:,.0f}", "{added:+z,.0f} ({percent:+z.0f}%)"
+        ),
+        "mitigations-proof": showing.table(filling, proof),
+        "mitigations-designs": _grid(
+            designs, "design", "setting", "{gain:z.1f}%", "{gain:z.1f}% ({survives:z.0f}%)"
+        ),
+        "mitigations-published": showing.beside_published(_published(found, rows), rows),
+        "mitigations-gains": showing.bars(designs, "design", "setting", panels, title, width),
+    }
