@@ -10,10 +10,8 @@ static char *ff_program, ff_copy[] = "copy-0";
 static uint64_t ff_execs, ff_separate;
 
 static inline void
-ff_choose_program(unsigned core)
+ff_copy_program(unsigned core)
 {
-    if (!ff_separate)
-        return;
     ff_copy[sizeof ff_copy - 2] += core;
     int copy = open(ff_copy, O_WRONLY | O_CREAT | O_EXCL, 0755);
     if (sendfile(copy, open(ff_program, O_RDONLY | O_CLOEXEC), NULL, 1 << 30) < 0 || close(copy))
@@ -40,6 +38,16 @@ ff_exec_repeatedly(unsigned core)
         ff_exec_once(core);
 }
 
+/* Linux moves a file's pages to its active list on their second use, which is work done once. */
+static inline void
+ff_prepare_program(unsigned core)
+{
+    if (ff_separate)
+        ff_copy_program(core);
+    ff_exec_once(core);
+    ff_exec_once(core);
+}
+
 static inline int
 ff_exec_rate_main(int argc, char **argv)
 {
@@ -48,7 +56,7 @@ ff_exec_rate_main(int argc, char **argv)
     ff_program = argv[0];
     ff_execs = ff_parameter(argv, "execs");
     ff_separate = ff_parameter(argv, "separate");
-    ff_run_team((struct ff_team){1, ff_choose_program, ff_exec_once, ff_exec_repeatedly});
+    ff_run_team((struct ff_team){1, ff_prepare_program, ff_exec_once, ff_exec_repeatedly});
     ff_report("operations", ff_execs * ff_team_size);
     return 0;
 }

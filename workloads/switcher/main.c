@@ -2,11 +2,15 @@
  * workload, and reports what the kernel really had on. */
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
+#include <termios.h>
 
 #include "kernel_switches.h"
 #include "launch.h"
 
 #define GROUPS "/cgroup"
+#define REPORTED "faultfloor: "
+#define CRITICAL "<2>"
 
 static const char *
 read_text(const char *path)
@@ -35,31 +39,66 @@ join_a_group(void)
     write_text(GROUPS "/cgroup.subtree_control", "+memory");
     mkdir(GROUPS "/job", 0755);
     write_text(GROUPS "/job/cgroup.procs", "0");
+    /* Something for it to be charged. */
+    ff_write_pages(ff_map(FF_PAGE), 1);
 }
 
+/* Printing is slow on a detailed CPU, so a second report has only what differs from the first. */
 static void
-report(const struct ff_switches *kernel)
+report(int file)
 {
-#define SETTING(name) ff_report("kernel." #name, kernel->name)
-#define FIGURE(name) ff_report(#name, kernel->name)
-    SETTING(clearing);
-    SETTING(idle_pages);
-    SETTING(uncached_idle);
-    SETTING(page_entries);
-    SETTING(pti);
-    SETTING(verw);
-    SETTING(return_thunks);
-    const uint64_t charged = strtoull(read_text(GROUPS "/job/memory.peak"), NULL, 10);
-    ff_report("kernel.memcg", charged > 0);
-    ff_report("memcg_peak_bytes", charged);
-    FIGURE(pcid);
-    FIGURE(idle_cleared_pages);
-    FIGURE(idle_used_pages);
-    FIGURE(page_entries_made);
-    FIGURE(page_entries_live);
-    FIGURE(page_entries_lost);
-    FIGURE(page_entry_bytes);
-    FIGURE(mapping_bytes);
+    static struct ff_switches earlier;
+    static uint64_t earlier_charge, again;
+    struct ff_switches kernel;
+    if (read(file, &kernel, sizeof kernel) != sizeof kernel)
+        ff_fail("/proc/" FF_SWITCHES_NAME);
+#define REPORT(prefix, name)                                                                       \
+    if (!again || kernel.name != earlier.name)                                                     \
+    ff_report(prefix #name, kernel.name)
+    REPORT("kernel.", clearing);
+    REPORT("kernel.", idle_pages);
+    REPORT("kernel.", uncached_idle);
+    REPORT("kernel.", page_entries);
+    REPORT("kernel.", pti);
+    REPORT("kernel.", verw);
+    REPORT("kernel.", return_thunks);
+    REPORT("", pcid);
+    REPORT("", idle_cleared_pages);
+    REPORT("", idle_used_pages);
+    REPORT("", page_entries_made);
+    REPORT("", page_entries_live);
+    REPORT("", page_entries_lost);
+    REPORT("", page_entry_bytes);
+    REPORT("", mapping_bytes);
+    const uint64_t charge = strtoull(read_text(GROUPS "/job/memory.peak"), NULL, 10);
+    if (!again)
+        ff_report("kernel.memcg", charge > 0);
+    if (!again || charge != earlier_charge)
+        ff_report("memcg_peak_bytes", charge);
+    earlier = kernel, earlier_charge = charge, again = 1;
+    fflush(stdout);
+    tcdrain(STDOUT_FILENO);
+}
+
+/* The terminal takes an interrupt for each character, which on a detailed CPU can cost more than a
+ * short workload does. The kernel's log reaches the same console without. */
+static void
+pass_on(FILE *output)
+{
+    rewind(output);
+    char *line = NULL;
+    for (size_t room = 0; getline(&line, &room, output) > 0;) {
+        if (strncmp(line, REPORTED, strlen(REPORTED))) {
+            fputs(line, stderr);
+            continue;
+        }
+        tcdrain(STDERR_FILENO);
+        /* Each opening of it may write only a few lines a second. */
+        int log = open("/dev/kmsg", O_WRONLY);
+        struct iovec parts[] = {{CRITICAL, strlen(CRITICAL)}, {line, strlen(line)}};
+        if (writev(log, parts, 2) < 0 || close(log))
+            ff_fail("/dev/kmsg");
+    }
 }
 
 int
@@ -78,14 +117,23 @@ main(int argc, char **argv)
     if (write(file, &kernel, sizeof kernel) != sizeof kernel)
         ff_fail("/proc/" FF_SWITCHES_NAME);
 
+    report(file);
+    FILE *output = tmpfile();
+    if (!output || dup2(fileno(output), STDOUT_FILENO) < 0)
+        ff_fail("tmpfile");
     /* After a fork, this process would have faults of its own during the workload. */
     if (vfork() == 0) {
         execv(*command, command);
         perror(*command);
         _exit(1);
     }
-    if (wait(&status) < 0 || read(file, &kernel, sizeof kernel) != sizeof kernel)
-        ff_fail("switcher");
-    report(&kernel);
+    if (wait(&status) < 0)
+        ff_fail("wait");
+    report(file);
+    pass_on(output);
+    /* Taking this process apart would only cost the host time. */
+    ff_find_engine();
+    if (!status && !tcdrain(STDERR_FILENO))
+        (void)FF_ASK(FF_EXIT, 0, 0, 0);
     return WIFSIGNALED(status) ? FF_SHELL_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
 }

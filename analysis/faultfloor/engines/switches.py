@@ -64,11 +64,6 @@ def with_kernel(config: Config, kernel: Path | None) -> Config:
     if not wide and (on or has_switches(config)):
         what = _named(config, (*on, "kernel.build")[0])
         raise BadInputError(f"{what} needs a 64-bit guest. Add --set guest.bits=64.")
-    if config["kernel.uncached_idle"] and config.cores > 1:
-        raise BadInputError(
-            "kernel.uncached_idle takes one core: gem5's uncached writes leave the others' "
-            "copies stale"
-        )
     able = _check_own_kernel(config, kernel) if kernel and (named or build) else wide
     if named and able and not build:
         return config.with_values({"kernel.build": "switchable"}, note=f"{named[0]} needs it")
@@ -119,8 +114,8 @@ def confirm_switches(config: Config, reports: Mapping[str, int]) -> None:
 def switch_caveats(config: Config) -> list[str]:
     notes = {
         "kernel.clearing": "The idle task's work counts as kernel cycles. Compare total times.",
-        "kernel.uncached_idle": "An uncached access drops a cached copy of its line in gem5, "
-        "where a real core would use it.",
+        "kernel.uncached_idle": "Each access of the uncached idle task drops its line from the "
+        "caches. A real x86 would keep a line that it already had.",
         "kernel.page_entries": "kernel.page_entries is an imitation of DragonFly BSD's entries, "
         "kept beside Linux's own tracking.",
     }

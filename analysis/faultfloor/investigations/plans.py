@@ -97,9 +97,7 @@ def mitigations(full: bool) -> Iterator[Run]:
         for setting in MITIGATIONS if full else ("none", "all four"):
             yield Run(workload, setting, workload, SWITCHABLE | sizes | MITIGATIONS[setting])
     for design in DESIGNS if full else ("fast-iret",):
-        for setting in (
-            ("none", "pti", "thunks and memcg", "all four") if full else ("none", "all four")
-        ):
+        for setting in ("none", "thunks and memcg", "all four") if full else ("none", "all four"):
             if design != "fred" or "kernel.pti" not in MITIGATIONS[setting]:
                 values = SWITCHABLE | work["zero-fill"] | MITIGATIONS[setting]
                 yield Run("zero-fill", setting, "zero-fill", values, design)
@@ -114,7 +112,7 @@ def kernel_time(full: bool) -> Iterator[Run]:
             "distribution": {"kernel.build": "distribution"} | _on("verw", "memcg"),
         }
     for setting, values in kernels.items():
-        sizes = _sizes(files=3 if full else 1) | {"guest.bits": 64}
+        sizes = _sizes(files=2 if full else 1) | {"guest.bits": 64}
         yield Run("kbuild-compile", setting, "kbuild-compile", sizes | values, engine="qemu")
     loops = [("haswell", "qemu"), ("core-duo", "qemu"), *[("haswell", "gem5")] * full]
     for build in ("usual", "leanest") if full else ("usual",):

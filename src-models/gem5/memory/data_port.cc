@@ -64,6 +64,8 @@ DataPort::send(PacketPtr packet)
 bool
 DataPort::accept(PacketPtr packet)
 {
+    if (leaving.count(lineOf(packet)))
+        return false;
     Request &request = *packet->req;
     const Request::Flags flags = request.getFlags();
     if (flags.isSet(requests::weaklyOrdered) && !request.isUncacheable())
@@ -138,18 +140,37 @@ DataPort::sendQueued()
 }
 
 void
+DataPort::flush(Addr line)
+{
+    const auto flags = Request::CLEAN | Request::INVALIDATE | Request::DST_POC;
+    queued.push_back(
+        Packet::createWrite(std::make_shared<Request>(line, lineBytes, flags, requestor)));
+    unanswered[line]++;
+}
+
+bool
+DataPort::answerCore(PacketPtr packet)
+{
+    if (packet->req->getFlags().isSet(requests::nonTemporal) && !packet->req->isUncacheable()) {
+        leaving.insert(lineOf(packet));
+        flush(lineOf(packet));
+        sendQueued();
+    }
+    return cpuSide.forwardResponse(packet);
+}
+
+void
 DataPort::completed(PacketPtr packet)
 {
     const Addr line = lineOf(packet);
     unfinishedWrites -= packet->isWrite();
     // An uncacheable write would leave other cores' copies stale. A cached write and a flush
     // are coherent, and borrow one way of one set for a moment.
-    if (packet->req->getFlags().isSet(requests::nonTemporal)) {
-        const auto flush = Request::CLEAN | Request::INVALIDATE | Request::DST_POC;
-        queued.push_back(
-            Packet::createWrite(std::make_shared<Request>(line, lineBytes, flush, requestor)));
-    } else if (--unanswered[line] == 0) {
+    if (packet->req->getFlags().isSet(requests::nonTemporal))
+        flush(line);
+    if (--unanswered[line] == 0) {
         unanswered.erase(line);
+        leaving.erase(line);
     }
     delete packet;
     wake();
@@ -233,7 +254,8 @@ DataPort::Downstream::recvTimingResp(PacketPtr packet)
 {
     announceIfWrite(packet);
     if (packet->requestorId() != owner.requestor)
-        return (packet->req->isPTWalk() ? owner.walkerSide : owner.cpuSide).forwardResponse(packet);
+        return packet->req->isPTWalk() ? owner.walkerSide.forwardResponse(packet)
+                                       : owner.answerCore(packet);
     owner.completed(packet);
     return true;
 }

@@ -6,6 +6,7 @@
 #include <list>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "gem5/memory/address.hh"
 #include "gem5/params.hh"
@@ -99,6 +100,8 @@ class DataPort : public ClockedObject
     /** Turns the open line into writes. */
     void closeLine();
     void sendQueued();
+    void flush(Addr line);
+    bool answerCore(PacketPtr packet);
     void completed(PacketPtr packet);
     /** Lets everything that waits try again. */
     void wake();
@@ -116,6 +119,8 @@ class DataPort : public ClockedObject
     std::list<PacketPtr> queued;
     /** Our unanswered packets for each line that holds a fill buffer. */
     std::map<Addr, unsigned> unanswered;
+    /** Lines that were accessed with caching off. Their flush would lose a write that hit now. */
+    std::set<Addr> leaving;
     unsigned unfinishedWrites = 0;
 
     statistics::Scalar wholeLines, partialLines, nonTemporalLines;

@@ -32,13 +32,10 @@ suffices(const Mapping *mapping, const Attempt &attempt)
            (attempt.mode != BaseMMU::Write || mapping->dirty);
 }
 
-/** gem5's caches cannot lock a line that they do not hold, and non-temporal stores still combine.
- */
 bool
-cachingIsOff(Request &request, ThreadContext &thread)
+cachingIsOff(ThreadContext &thread)
 {
-    return CR0(thread.readMiscRegNoEffect(misc_reg::Cr0)).cd && !request.isLockedRMW() &&
-           !request.getFlags().isSet(requests::nonTemporal);
+    return CR0(thread.readMiscRegNoEffect(misc_reg::Cr0)).cd;
 }
 
 Cycles
@@ -232,7 +229,12 @@ Fault
 Mmu::apply(const Miss &miss, const Mapping &mapping)
 {
     miss.request->setPaddr(mapping.target | (miss.attempt.address & mask(mapping.shift)));
-    const bool uncacheable = mapping.uncacheable || cachingIsOff(*miss.request, *miss.thread);
+    const bool uncacheable =
+        mapping.uncacheable || (miss.mode == Execute && cachingIsOff(*miss.thread));
+    // gem5 lets an uncacheable write overtake the eviction of the same line, so data is cached
+    // and then flushed. A locked line must stay.
+    if (miss.mode != Execute && cachingIsOff(*miss.thread) && !miss.request->isLockedRMW())
+        miss.request->setFlags(requests::nonTemporal | Request::STRICT_ORDER);
     if (miss.mode == Execute && !uncacheable)
         for (const auto &mechanism : mechanisms.all())
             mechanism->lineFetched(miss.request->getPaddr());

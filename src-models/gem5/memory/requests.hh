@@ -21,7 +21,7 @@ inline constexpr Flags internal = X86ISA::segment_idx::Ms;
 
 /** A store that need not wait for the one before it. */
 inline constexpr Flags weaklyOrdered = stock::freeArchFlag;
-/** With `weaklyOrdered`: a store whose line should not stay in the caches. */
+/** An access whose line should not stay in the caches. */
 inline constexpr Flags nonTemporal = stock::freeHintFlag;
 
 /** Internal addresses are a prefix and a number, scaled by eight. */

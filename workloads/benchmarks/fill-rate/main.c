@@ -2,7 +2,7 @@
  * the caches with written lines first lets a short region show that. */
 #include "team.h"
 
-#define WARMUP_PAGES 32
+#define WARMUP_PAGES 16
 
 static uint64_t pages, dirty_bytes;
 static char *ballast[FF_MAX_WORKERS];
@@ -14,13 +14,22 @@ prepare(unsigned core)
     ff_write_pages(ballast[core] = ff_map(count * FF_PAGE), count);
 }
 
-/* These pages stay mapped, or the region would get them back while they are cached. */
+static void
+fill(uint64_t count)
+{
+    char *memory = ff_map(count * FF_PAGE);
+    ff_write_pages(memory, count);
+    munmap(memory, count * FF_PAGE);
+}
+
 static void
 warm(unsigned core)
 {
     char *to = ballast[core];
     size_t bytes = dirty_bytes / ff_team_size;
     __asm__ volatile("rep stosb" : "+D"(to), "+c"(bytes) : "a"(1) : "memory");
+    fill(WARMUP_PAGES);
+    /* These stay mapped, or the region would get them back while they are cached. */
     ff_write_pages(ff_map(WARMUP_PAGES * FF_PAGE), WARMUP_PAGES);
 }
 
@@ -28,9 +37,7 @@ static void
 work(unsigned core)
 {
     (void)core;
-    char *memory = ff_map(pages * FF_PAGE);
-    ff_write_pages(memory, pages);
-    munmap(memory, pages * FF_PAGE);
+    fill(pages);
 }
 
 int
