@@ -5,6 +5,8 @@ from pytest import approx
 
 from faultfloor.config.parameters import STAGES
 from faultfloor.config.resolve import resolve
+from faultfloor.paths import RESULTS
+from faultfloor.results import load_result
 
 from support import per_fault
 
@@ -154,3 +156,16 @@ def test_linux_boots_on_the_new_microcode_without_a_checkpoint(simulate, cpu):
         restored.entry_cycles - restored.detection_cycles, rel=0.02
     )
     assert booted.return_cycles == approx(restored.return_cycles, rel=0.02)
+
+
+@pytest.mark.full
+def test_a_stored_result_that_is_not_stale_is_repeated_to_the_cycle(simulate):
+    stored = load_result(RESULTS / "floor" / "haswell-baseline")
+    new = simulate(
+        "zero-page",
+        {f"workload.{k}": n for k, n in stored.config["workload"].items() if k != "name"},
+    )
+    guest = ("kernel_sha256", "initramfs_sha256", "job_sha256")
+    same_guest = all(new.provenance[key] == stored.provenance[key] for key in guest)
+    assert not stored.stale
+    assert new.roi.cycles == approx(stored.roi.cycles, rel=0 if same_guest else 0.02)

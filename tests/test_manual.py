@@ -4,19 +4,19 @@ import re
 import subprocess
 import sys
 
-import nbformat
 import pytest
-from nbclient import NotebookClient
 from pytest import approx
 
 from faultfloor import api
+from faultfloor.investigations.plans import PLANS
 from faultfloor.paths import DOCS, RESULTS, ROOT
 from faultfloor.report.tables import read_csv
 
-from support import faultfloor, refused
+from support import faultfloor, refused, run_notebook
 from sweep_support import swept
 
-NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
+# test_investigations.py runs the others.
+NOTEBOOKS = [path for path in sorted(ROOT.glob("notebooks/*.ipynb")) if path.stem not in PLANS]
 USERS_STUDY = """
 workloads = ["zero-page"]
 machines = ["haswell", "core-duo"]
@@ -30,16 +30,7 @@ set = { "guest.bits" = 64, "workload.faults" = 100 }
 @pytest.mark.parametrize("source", ["stored", "a sweep"])
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_a_notebook_runs_from_top_to_bottom(path, source, shared_folder):
-    notebook = nbformat.read(path, as_version=4)
-    if source != "stored":
-        (cell,) = (c for c in notebook.cells if c.cell_type == "code" and "../results" in c.source)
-        own = swept(shared_folder, "users", USERS_STUDY)
-        cell.source, changes = re.subn(r'"\.\./results/[^"]*"', repr(str(own)), cell.source)
-        assert changes == 1
-    NotebookClient(notebook, resources={"metadata": {"path": path.parent}}).execute()
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert any("image/png" in output.get("data", {}) for output in outputs)
-    assert not any(output.get("name") == "stderr" for output in outputs)
+    run_notebook(path, None if source == "stored" else swept(shared_folder, "users", USERS_STUDY))
 
 
 def test_redraw_gives_the_manuals_tables_and_figures(tmp_path):
@@ -54,7 +45,9 @@ def test_redraw_gives_the_manuals_tables_and_figures(tmp_path):
     assert not any(b"/Type3" in path.read_bytes() for path in tmp_path.glob("figures/*.pdf"))
 
 
-@pytest.mark.parametrize("page", ["figures.md", "designs.md", "design-space.md"])
+@pytest.mark.parametrize(
+    "page", ["figures.md", "designs.md", "design-space.md", "investigations.md"]
+)
 def test_no_table_of_measurements_is_written_by_hand(page):
     rest = re.sub(r"<!-- table: .*?<!-- end -->", "", (DOCS / page).read_text(), flags=re.DOTALL)
     assert "| --- |" not in rest

@@ -10,6 +10,8 @@ from faultfloor.errors import BadInputError, unknown
 LOOPS = "core-kernel"
 # These time single instructions, and stand for no program.
 MEASURING = {LOOPS, "crossings", "page-fill", "pointer-chase", "probes"}
+# These need idle time or several cores, which only gem5 has. `investigate` runs them.
+GEM5_ONLY = {"exec-rate-dynamic", "exec-rate-static", "fill-rate", "idle-bursts"}
 LONG = ("kbuild-compile", "kbuild-noop", "python-start", "redis-snapshot")
 
 
@@ -57,8 +59,8 @@ VARIANTS = (
 
 def cases() -> list[Case]:
     """The small kernels, then every other shipped workload at its default size, or as varied."""
-    small = {case.workload for case in KERNELS}
-    plain = {name: Case(name, name) for name in workload_names() if name not in small}
+    apart = {case.workload for case in KERNELS} | GEM5_ONLY
+    plain = {name: Case(name, name) for name in workload_names() if name not in apart}
     others = plain | {case.name: case for case in VARIANTS}
     return [*KERNELS, *(others[name] for name in sorted(others))]
 

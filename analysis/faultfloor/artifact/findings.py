@@ -1,4 +1,4 @@
-"""The tables and figures of docs/designs.md and docs/design-space.md, from the stored results."""
+"""The tables and figures of designs.md, design-space.md and investigations.md, from stored runs."""
 
 from pathlib import Path
 
@@ -6,6 +6,8 @@ import pandas as pd
 
 from faultfloor.artifact.exhibit import Exhibits, Table, formatted
 from faultfloor.comparison.gains import gains
+from faultfloor.investigations.exhibits import EXHIBITS
+from faultfloor.investigations.runs import load_findings
 from faultfloor.metrics.inverse import required_floor
 from faultfloor.metrics.pareto import error_summary, screening_errors
 from faultfloor.metrics.sensitivity import sensitivity
@@ -95,4 +97,9 @@ def delivery(results: Path, width: str) -> Exhibits:
     return {"required": _table(rows, templates), **({"heatmap": heatmap} if heatmap else {})}
 
 
-DRAWINGS = (the_designs, design_space, delivery)
+def investigations(results: Path, width: str) -> Exhibits:
+    drawn = (draw(load_findings(results / name, name), width) for name, draw in EXHIBITS.items())
+    return {name: exhibit for each in drawn for name, exhibit in each.items()}
+
+
+DRAWINGS = (the_designs, design_space, delivery, investigations)

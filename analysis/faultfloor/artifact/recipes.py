@@ -15,6 +15,7 @@ from faultfloor.artifact import experiments
 from faultfloor.cases import cases
 from faultfloor.engines.engine import Engine, choose_engine
 from faultfloor.errors import RunFailedError
+from faultfloor.investigations.runs import FUNCTIONS_FILE, RUNS_FILE
 from faultfloor.paths import ROOT, STUDIES
 from faultfloor.report.tables import write_csv
 from faultfloor.results import RESULT_FILE
@@ -92,6 +93,15 @@ def _study(name: str) -> Callable[[Bench], None]:
     )
 
 
+def _investigation(name: str) -> Callable[[Bench], None]:
+    def simulate(bench: Bench) -> None:
+        folder = bench.command(name, "investigate", name, "--full")
+        for file in (FUNCTIONS_FILE, RUNS_FILE):
+            bench.keep(folder / file, Path(name, file))
+
+    return simulate
+
+
 def _host(bench: Bench) -> None:
     """A missed limit is a result too."""
     table = bench.work / "host-cost.csv"
@@ -113,6 +123,10 @@ RECIPES = {
     "survey-quick": Recipe(_survey("quick"), 1, False),
     "delivery": Recipe(_study("delivery"), 1, False),
     "design-space": Recipe(_study("design-space"), 15),
+    "clearing": Recipe(_investigation("clearing"), 10),
+    "cores": Recipe(_investigation("cores"), 20),
+    "mitigations": Recipe(_investigation("mitigations"), 20),
+    "kernel-time": Recipe(_investigation("kernel-time"), 5),
     "host": Recipe(_host, 25),
     "validation": Recipe(_validation, 20),
     "designs": Recipe(_designs, 55),

@@ -39,7 +39,9 @@ def investigate(arguments: Arguments) -> None:
         exhibit.save(out / "report" / title)
         if not isinstance(exhibit, Chart):
             cells = exhibit.cells
-            print_table(f"{title}, on {exhibit.maker}", list(cells), cells.to_numpy().tolist())
+            print_table(
+                f"{title}, on {exhibit.maker}", list(cells.columns), cells.to_numpy().tolist()
+            )
     quick = ["The quick size shows only that it runs. Add --full for figures to quote."]
     print_notes([*filter(None, found.runs["caveats"]), *quick * (not arguments.full)])
     print(f"Runs: {out / runs.RUNS_FILE}\nTables and figures: {out / 'report'}")

@@ -104,7 +104,7 @@ def mitigations(full: bool) -> Iterator[Run]:
 
 
 def kernel_time(full: bool) -> Iterator[Run]:
-    kernels = {"no fault-around": {"kernel.fault_around_pages": 1}, "usual": {}}
+    kernels: dict[str, Values] = {"no fault-around": {"kernel.fault_around_pages": 1}, "usual": {}}
     if full:
         kernels |= {
             "switchable": SWITCHABLE,
@@ -117,8 +117,8 @@ def kernel_time(full: bool) -> Iterator[Run]:
     loops = [("haswell", "qemu"), ("core-duo", "qemu"), *[("haswell", "gem5")] * full]
     for build in ("usual", "leanest") if full else ("usual",):
         for machine, engine in loops:
-            values = {"kernel.build": build}
-            yield Run(machine, build, "zero-page", values, engine=engine, machine=machine)
+            chosen = {"kernel.build": build}
+            yield Run(machine, build, "zero-page", chosen, engine=engine, machine=machine)
 
 
 PLANS: dict[str, Callable[[bool], Iterator[Run]]] = {

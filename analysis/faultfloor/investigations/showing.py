@@ -1,6 +1,7 @@
 """What the investigations' tables and figures have in common."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -24,7 +25,7 @@ def beside_published(rows: Iterable[tuple[str, str, str]], runs: pd.DataFrame) -
     return table_of(pd.DataFrame(list(rows), columns=["Figure", "Published", "Here"]), runs)
 
 
-def of_reference(rows: pd.DataFrame, column: str, by: list[str]) -> "pd.Series[float]":
+def of_reference(rows: pd.DataFrame, column: str, by: list[str]) -> "pd.Series[Any]":
     """For each row, the value of the first row that is like it in `by`."""
     return rows.groupby(by, sort=False)[column].transform("first")
 

@@ -1,0 +1,137 @@
+"""Each investigation at its quick size, the stored full ones, and their files."""
+
+import random
+import shutil
+
+import pytest
+from pytest import approx
+
+from faultfloor.engines.stats import read_stats
+from faultfloor.engines.traffic import traffic
+from faultfloor.errors import BadInputError
+from faultfloor.investigations import clearing, cores, kernel_time, mitigations
+from faultfloor.investigations.plans import PLANS
+from faultfloor.investigations.runs import FUNCTIONS_FILE, RUNS_FILE, load_findings
+from faultfloor.paths import RESULTS, ROOT
+
+from support import faultfloor, refused, run_notebook
+
+
+def quick(name, out):
+    """Its notebook must run on what the command wrote, too."""
+    done = faultfloor("investigate", name, "--out", out)
+    assert done.returncode == 0 and "Published" in done.stdout, done.stderr
+    assert list(out.glob("report/*.pdf")) and list(out.glob("report/*.tex"))
+    run_notebook(ROOT / "notebooks" / f"{name}.ipynb", out)
+    return load_findings(out, name)
+
+
+@pytest.mark.gem5
+def test_each_way_of_clearing_shows_in_the_profile_and_the_traffic(tmp_path):
+    found = quick("clearing", tmp_path)
+    rows = clearing.policies(found).assign(
+        cached=found.sums("clear_page_erms", "entries"),
+        uncached=found.sums("ff_clear_uncached", "entries"),
+    )
+    rows = rows.set_index("setting")
+    pages = 2 * 8
+    # Beside these, the kernel clears a few page tables.
+    for setting in ("on demand", "idle, cached", "idle, uncached, discarded"):
+        assert rows["cached"][setting] >= pages
+    assert list(rows["uncached"].iloc[:4] >= pages) == [False, False, True, True]
+    assert rows["cached"]["idle, uncached, used"] < pages / 2
+    assert rows["memory_written_lines"]["idle, uncached, used"] >= 64
+    assert rows["memory_written_lines"]["on demand"] == 0
+    reads = rows["memory_read_lines"]
+    assert reads["uncached idle task"] > 3 * reads["idle, uncached, used"]
+
+
+@pytest.mark.gem5
+def test_every_core_works_and_only_several_pass_lines_between_them(tmp_path):
+    found = quick("cores", tmp_path)
+    rows = cores.scaling(found)
+    filling = rows.query("case == 'zero-fill'")
+    assert list(filling["faults"]) == list(filling["guest_minor_faults"]) == [24, 48, 24, 48]
+    assert list(rows["transfers"] > 0) == list(rows["cores"] > 1)
+    assert list(rows["cycles"]) == approx(list(rows["guest_tsc_cycles"]), rel=0.03)
+    assert list(cores.tracking(found)["entries"] >= 2 * 16) == [False, True]
+
+
+@pytest.mark.gem5
+def test_a_line_that_changes_cores_is_one_transfer(simulate_in):
+    stats = read_stats(simulate_in("handoffs", cores=2) / "engine/stats.txt")
+    # The turn's own line moves too.
+    assert 2 * 5 * 200 * 0.9 <= traffic(stats)["transfers"] <= 2 * 5 * 205
+
+
+@pytest.mark.gem5
+def test_mitigations_add_their_instructions_to_each_crossing(tmp_path):
+    found = quick("mitigations", tmp_path)
+    rows = mitigations.costs(found).query("case == 'null-syscall'").set_index("setting")
+    assert list(rows["cr3_writes"]) == approx([0, 2], abs=0.05)
+    assert list(rows["verws"]) == approx([0, 1], abs=0.05)
+    # Haswell's published costs, before the thunks.
+    assert 2 * 206 + 610 < rows["added"]["all four"] < 2000
+    none, mitigated = mitigations.survival(found)["gain"]
+    assert 0 < mitigated < none
+
+
+def test_a_diffprofile_adds_up_to_the_change_in_kernel_time(tmp_path):
+    found = quick("kernel-time", tmp_path)
+    ((_, change),) = kernel_time.changes(found).iterrows()
+    rows = kernel_time.diffprofile(found, change["old_run"], change["run"])
+    assert rows["change"].sum() == change["system_cycles"] - change["old_system_cycles"] < 0
+    assert rows["change"].is_monotonic_decreasing and rows["function"].iloc[-1] == "[entry]"
+    assert found.runs["guest_fault_around_pages"][change["old_run"]] == 1
+    assert change["faults"] < change["old_faults"]
+
+
+@pytest.mark.parametrize("name", PLANS)
+def test_the_stored_runs_are_the_full_plan_and_the_notebook_reads_them(name):
+    runs = load_findings(RESULTS / name, name).runs
+    assert list(runs.index) == [run.name for run in PLANS[name](True)]
+    assert runs.index.is_unique and not runs["stale"].any()
+    run_notebook(ROOT / "notebooks" / f"{name}.ipynb")
+
+
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [
+        (["kernel-tim"], "kernel-time"),
+        (["kernel-time", "--set=kernel.fault_around_pages=4"], "itself varies"),
+        (["kernel-time", "--set=workload.fils=2"], "workload.files"),
+        (["kernel-time", "--set=kernel.pti=true"], "kernel.pti"),
+        (["kernel-time", "--width=wide"], "acm-wide"),
+    ],
+)
+def test_bad_input_is_refused_before_any_run(words, named, tmp_path):
+    refused(faultfloor("investigate", *words, "--out", tmp_path / "out"), named)
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return shutil.copytree(RESULTS / "clearing", tmp_path / "copy")
+
+
+def test_a_table_that_a_spreadsheet_saved_reads_the_same(copy):
+    clean, text = load_findings(copy, "clearing").runs, (copy / RUNS_FILE).read_text()
+    (copy / RUNS_FILE).write_bytes(b"\xef\xbb\xbf" + (text + "\n").replace("\n", "\r\n").encode())
+    assert load_findings(copy, "clearing").runs.equals(clean)
+
+
+def test_another_investigation_or_a_later_format_is_refused(copy):
+    with pytest.raises(BadInputError, match="is of clearing, not of cores"):
+        load_findings(copy, "cores")
+    (copy / RUNS_FILE).write_text((copy / RUNS_FILE).read_text().replace("\n1,", "\n2,"))
+    with pytest.raises(BadInputError, match="format 2"):
+        load_findings(copy, "clearing")
+
+
+@pytest.mark.parametrize("name", [RUNS_FILE, FUNCTIONS_FILE])
+def test_a_file_that_is_cut_short_is_refused(copy, name):
+    data, chance = (copy / name).read_bytes(), random.Random(8)
+    for _ in range(20):
+        (copy / name).write_bytes(data[: chance.randrange(len(data) - 200)])
+        with pytest.raises(BadInputError, match=name):
+            load_findings(copy, "clearing")
