@@ -19,9 +19,12 @@ OPERATIONS = {
 }
 # Percent of the whole time.
 PUBLISHED = {
-    "Return thunks": (THUNKS, "6.3%"),
+    "Return thunks, their own cycles": (THUNKS, "6.3%"),
     "Memory-cgroup accounting": (CGROUP, "over 4%"),
-    "do_anonymous_page": ("do_anonymous_page", "2.9%"),
+    "do_anonymous_page, with the caller that inlines it here": (
+        "do_anonymous_page|__handle_mm_fault",
+        "2.9%",
+    ),
     "asm_exc_page_fault, with the entry": (r"asm_exc_page_fault|\[entry\]", "2.0%"),
     "clear_page_erms": ("clear_page_erms", "1.8%"),
 }
@@ -60,7 +63,7 @@ def _grid(rows: pd.DataFrame, down: str, across: str, first: str, others: str) -
     ]
     grid = rows.assign(text=texts).pivot_table("text", down, across, aggfunc="first", sort=False)
     grid = grid.reindex(columns=rows[across].unique()).fillna("refused")
-    return showing.table_of(grid.rename_axis(columns=None).reset_index(), rows)
+    return showing.table_of(grid.rename_axis(columns=None).rename_axis(down.title()).reset_index(), rows)
 
 
 def _published(found: Findings, rows: pd.DataFrame) -> Iterator[tuple[str, str, str]]:
@@ -70,6 +73,9 @@ def _published(found: Findings, rows: pd.DataFrame) -> Iterator[tuple[str, str, 
     total, where = rows["cycles"][run], "" if len(alike) else " of zero-fill"
     for name, (pattern, said) in PUBLISHED.items():
         yield name, said, f"{100 * found.sums(pattern)[run] / total:.1f}%{where}"
+    if len(alike):
+        without = rows.query("case == 'alloc-churn' and setting == 'memcg'")["cycles"].iloc[0]
+        yield "Return thunks, all that they add", "not given", f"{100 - 100 * without / total:.1f}%"
     kernel = 100 * rows["system_cycles"][run] / total
     yield "All kernel code", "39% in the top 20 functions alone", f"{kernel:.1f}%{where}"
 
