@@ -24,6 +24,7 @@ def investigate(arguments: Arguments) -> None:
     from faultfloor.investigations import runs
     from faultfloor.investigations.exhibits import EXHIBITS
     from faultfloor.report.paper import Chart, inches
+    from faultfloor.results import load_result
 
     name, out = arguments.name, arguments.out or options.OUT / arguments.name
     inches(arguments.width)
@@ -43,5 +44,6 @@ def investigate(arguments: Arguments) -> None:
                 f"{title}, on {exhibit.maker}", list(cells.columns), cells.to_numpy().tolist()
             )
     quick = ["The quick size shows only that it runs. Add --full for figures to quote."]
-    print_notes([*filter(None, found.runs["caveats"]), *quick * (not arguments.full)])
+    caveats = (note for run in found.runs.index for note in load_result(out / run).caveats)
+    print_notes([*caveats, *quick * (not arguments.full)])
     print(f"Runs: {out / runs.RUNS_FILE}\nTables and figures: {out / 'report'}")
