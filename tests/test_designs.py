@@ -38,9 +38,8 @@ def check_stress(simulate, design, overrides=None, **choices):
     "design",
     [
         FOUR,
-        "fred",
-        "hw-minor-fault",
         *(pytest.param(n, marks=full) for n in [*FOUR.split("+"), "ideal"]),
+        *(pytest.param(n, marks=full) for n in ["fred", "hw-minor-fault"]),
     ],
 )
 def test_two_cores_under_stress_compute_the_baselines_checksums(simulate, design):

@@ -124,7 +124,7 @@ RECIPES = {
     "delivery": Recipe(_study("delivery"), 1, False),
     "design-space": Recipe(_study("design-space"), 15),
     "clearing": Recipe(_investigation("clearing"), 10),
-    "cores": Recipe(_investigation("cores"), 20),
+    "cores": Recipe(_investigation("cores"), 35),
     "mitigations": Recipe(_investigation("mitigations"), 20),
     "kernel-time": Recipe(_investigation("kernel-time"), 5),
     "host": Recipe(_host, 25),

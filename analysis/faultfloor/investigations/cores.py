@@ -20,16 +20,16 @@ PUBLISHED = {
 }
 
 
-def _grown(found: Findings, alone: str, run: str) -> str:
-    """The kernel function, or the idle time, that grew most for each operation."""
+def _grown(found: Findings, fewer: str, run: str) -> str:
+    """The kernel function, or the idle time, that grew most for each operation since `fewer`."""
     profiles = (
         (profile := found.profile(name)).assign(
             cycles=profile["cycles"] // found.runs["guest_operations"][name]
         )
-        for name in (alone, run)
+        for name in (fewer, run)
     )
     changes = diff_flat_profiles(*profiles).query("file in ('[kernel]', '')")
-    return "" if run == alone else "{function} +{change:,}".format_map(changes.iloc[0])
+    return "" if run == fewer else "{function} +{change:,}".format_map(changes.iloc[0])
 
 
 def scaling(found: Findings) -> pd.DataFrame:
@@ -44,7 +44,8 @@ def scaling(found: Findings) -> pd.DataFrame:
         bandwidth_percent=100 * moved / seconds / 2**20 / runs["bandwidth_mib"],
         transfers_a_fault=runs["transfers"] / runs["faults"],
     )
-    pairs = zip(showing.of_reference(rows, "run", WORK), rows["run"], strict=True)
+    fewer = rows.groupby(WORK)["run"].shift().fillna(rows["run"])
+    pairs = zip(fewer, rows["run"], strict=True)
     return rows.assign(
         speed_up=rows["rate"] / showing.of_reference(rows, "rate", WORK),
         grown=[_grown(found, *pair) for pair in pairs],
@@ -123,7 +124,7 @@ def exhibits(found: Findings, width: str = "acm-wide") -> Exhibits:
         "Memory (GB/s)": "{gigabytes:.1f}",
         "Bytes a fault": "{bytes_a_fault:,.0f}",
         "Transfers a fault": "{transfers_a_fault:.1f}",
-        "Grew most (cycles an operation)": "{grown}",
+        "Grew most since the row above (cycles an operation)": "{grown}",
     }
     entries = {
         "Tracking": "{setting}",
