@@ -63,7 +63,9 @@ def _grid(rows: pd.DataFrame, down: str, across: str, first: str, others: str) -
     ]
     grid = rows.assign(text=texts).pivot_table("text", down, across, aggfunc="first", sort=False)
     grid = grid.reindex(columns=rows[across].unique()).fillna("refused")
-    return showing.table_of(grid.rename_axis(columns=None).rename_axis(down.title()).reset_index(), rows)
+    return showing.table_of(
+        grid.rename_axis(columns=None).rename_axis(down.title()).reset_index(), rows
+    )
 
 
 def _published(found: Findings, rows: pd.DataFrame) -> Iterator[tuple[str, str, str]]:
