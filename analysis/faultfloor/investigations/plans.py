@@ -104,7 +104,10 @@ def mitigations(full: bool) -> Iterator[Run]:
 
 
 def kernel_time(full: bool) -> Iterator[Run]:
-    kernels: dict[str, Values] = {"no fault-around": {"kernel.fault_around_pages": 1}, "usual": {}}
+    kernels: dict[str, dict[str, object]] = {
+        "no fault-around": {"kernel.fault_around_pages": 1},
+        "usual": {},
+    }
     if full:
         kernels |= {
             "switchable": SWITCHABLE,
