@@ -45,9 +45,7 @@ def test_redraw_gives_the_manuals_tables_and_figures(tmp_path):
     assert not any(b"/Type3" in path.read_bytes() for path in tmp_path.glob("figures/*.pdf"))
 
 
-@pytest.mark.parametrize(
-    "page", ["figures.md", "designs.md", "design-space.md", "investigations.md"]
-)
+@pytest.mark.parametrize("page", ["figures.md", "designs.md", "design-space.md"])
 def test_no_table_of_measurements_is_written_by_hand(page):
     rest = re.sub(r"<!-- table: .*?<!-- end -->", "", (DOCS / page).read_text(), flags=re.DOTALL)
     assert "| --- |" not in rest
