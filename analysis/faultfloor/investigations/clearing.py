@@ -3,10 +3,10 @@
 import pandas as pd
 
 from faultfloor.artifact.exhibit import Exhibits
+from faultfloor.config.checks import LINES_PER_KIB
 from faultfloor.investigations import showing
 from faultfloor.investigations.runs import Findings
 
-LINES_PER_KIB = 16
 COUNTS = ("l1d_misses", "l2_misses", "memory_read_lines", "memory_written_lines")
 PUBLISHED = {
     "idle, cached": "nearly twice as slow, from cache misses",

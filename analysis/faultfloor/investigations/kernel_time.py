@@ -7,7 +7,7 @@ import pandas as pd
 from faultfloor.artifact.exhibit import Exhibits, Table, formatted
 from faultfloor.investigations import showing
 from faultfloor.investigations.runs import Findings
-from faultfloor.profiles.functions import ENTRY, RETURN
+from faultfloor.profiles.functions import ENTRY, KERNEL, RETURN
 from faultfloor.profiles.tables import diff_flat_profiles, summary
 
 # Each change: the setting before it, and after it.
@@ -46,7 +46,7 @@ def diffprofile(found: Findings, before: str, after: str) -> pd.DataFrame:
     """Of two runs' kernel time, from most grown to most shrunk."""
     profiles = (found.profile(run) for run in (before, after))
     return diff_flat_profiles(
-        *(p[(p["file"] == "[kernel]") | p["function"].isin([ENTRY, RETURN])] for p in profiles)
+        *(p[(p["file"] == KERNEL) | p["function"].isin([ENTRY, RETURN])] for p in profiles)
     )
 
 
@@ -62,10 +62,13 @@ def loops(found: Findings) -> pd.DataFrame:
     )
 
 
-def _rest(found: Findings, rows: pd.DataFrame) -> Table:
+def _leanest(rows: pd.DataFrame) -> pd.DataFrame:
     """The leanest loop of each machine, on the reference engine if it ran there."""
-    chosen = rows.sort_values(["engine", "setting"], kind="stable").groupby("case").head(1)
-    columns = {}
+    return rows.sort_values(["engine", "setting"], kind="stable").groupby("case").head(1)
+
+
+def _rest(found: Findings, rows: pd.DataFrame) -> Table:
+    chosen, columns = _leanest(rows), {}
     for run, row in chosen.iterrows():
         profile = found.profile(str(run))
         profile = profile[~profile["function"].isin([ENTRY, RETURN])]
@@ -87,10 +90,9 @@ def _published(changed: pd.DataFrame, rows: pd.DataFrame) -> Iterator[tuple[str,
         elif row["change"] == "dropping page entries":
             shares = "{old_share:.1f}% to {share:.1f}%".format_map(row)
             yield "System share after dropping page entries", "15.6% to 11.2% (Dillon)", shares
-    for machine, own in rows.groupby("case", sort=False):
-        lean = own.sort_values(["engine", "setting"], kind="stable").iloc[0]
+    for _, lean in _leanest(rows).iterrows():
         ours = "{floor_percent:.1f}% ({setting}, {maker})".format_map(lean)
-        yield f"Floor share of the loop on {machine}", f"{lean['published']:g}%", ours
+        yield f"Floor share of the loop on {lean['case']}", f"{lean['published']:g}%", ours
 
 
 def exhibits(found: Findings, width: str = "acm-wide") -> Exhibits:
