@@ -3,6 +3,7 @@
 import random
 import shutil
 
+import pandas as pd
 import pytest
 from pytest import approx
 
@@ -118,6 +119,22 @@ def test_a_table_that_a_spreadsheet_saved_reads_the_same(copy):
     clean, text = load_findings(copy, "clearing").runs, (copy / RUNS_FILE).read_text()
     (copy / RUNS_FILE).write_bytes(b"\xef\xbb\xbf" + (text + "\n").replace("\n", "\r\n").encode())
     assert load_findings(copy, "clearing").runs.equals(clean)
+
+
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_so_does_one_with_other_separators_a_column_of_notes_and_an_empty_one(copy, separator):
+    clean = load_findings(copy, "clearing").runs
+    cells = pd.read_csv(copy / RUNS_FILE, dtype=str).assign(notes="checked", **{"": ""})
+    cells.to_csv(copy / RUNS_FILE, sep=separator, index=False)
+    assert load_findings(copy, "clearing").runs.drop(columns="notes").equals(clean)
+
+
+def test_a_cell_that_is_no_number_is_named(copy):
+    cells = pd.read_csv(copy / RUNS_FILE, dtype=str)
+    cells.loc[3, "l2_misses"] = "#DIV/0!"
+    cells.to_csv(copy / RUNS_FILE, index=False)
+    with pytest.raises(BadInputError, match="row 5 has l2_misses '#DIV/0!'"):
+        load_findings(copy, "clearing")
 
 
 def test_another_investigation_or_a_later_format_is_refused(copy):

@@ -58,6 +58,16 @@ def formatted(rows: pd.DataFrame, templates: Mapping[str, str]) -> pd.DataFrame:
     )
 
 
+def table_of(cells: pd.DataFrame, runs: pd.DataFrame) -> Table:
+    """`runs` are those that the cells come from."""
+    makers = runs[[name for name in ("maker", "screened_maker") if name in runs]].to_numpy()
+    return Table(cells, ", ".join(sorted(set(map(str, makers.flat)))), bool(runs["stale"].any()))
+
+
+def tabulated(runs: pd.DataFrame, templates: Mapping[str, str]) -> Table:
+    return table_of(formatted(runs, templates), runs)
+
+
 def with_tables(page: Path, exhibits: Exhibits) -> str:
     """The page's text, with each marked place filled by its table."""
 

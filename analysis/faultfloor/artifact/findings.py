@@ -2,9 +2,7 @@
 
 from pathlib import Path
 
-import pandas as pd
-
-from faultfloor.artifact.exhibit import Exhibits, Table, formatted
+from faultfloor.artifact.exhibit import Exhibits, Table, tabulated
 from faultfloor.comparison.gains import gains
 from faultfloor.investigations.exhibits import EXHIBITS
 from faultfloor.investigations.runs import load_findings
@@ -22,15 +20,6 @@ TARGETS = (1.05, 1.25, 2.0)
 
 def _column(width: str) -> str:
     return width.removesuffix("-wide")
-
-
-def _table(rows: pd.DataFrame, templates: dict[str, str]) -> Table:
-    makers = rows[[name for name in ("maker", "screened_maker") if name in rows]]
-    return Table(
-        formatted(rows, templates),
-        ", ".join(sorted({str(name) for name in makers.to_numpy().ravel()})),
-        bool(rows["stale"].any()),
-    )
 
 
 def the_designs(results: Path, width: str) -> Exhibits:
@@ -75,9 +64,9 @@ def design_space(results: Path, width: str) -> Exhibits:
         "sensitivity": space.sensitivity_chart(sensitivity(means), _column(width)),
     }
     return {
-        "points": _table(counts.reset_index(), points),
-        "errors": _table(error_summary(screening_errors(table)), errors),
-        "front": _table(front.assign(label=row_labels(front)), members),
+        "points": tabulated(counts.reset_index(), points),
+        "errors": tabulated(error_summary(screening_errors(table)), errors),
+        "front": tabulated(front.assign(label=row_labels(front)), members),
         **{name: chart for name, chart in charts.items() if chart},
     }
 
@@ -94,7 +83,7 @@ def delivery(results: Path, width: str) -> Exhibits:
     templates |= {f"For {target:g}": f"{{need{n}:,.0f}}" for n, target in enumerate(TARGETS)}
     templates["Speed-up if it were free"] = "{limit_speedup:.2f}"
     heatmap = Gallery(table, folder, _column(width)).heatmap()
-    return {"required": _table(rows, templates), **({"heatmap": heatmap} if heatmap else {})}
+    return {"required": tabulated(rows, templates), **({"heatmap": heatmap} if heatmap else {})}
 
 
 def investigations(results: Path, width: str) -> Exhibits:

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from faultfloor.artifact.exhibit import Exhibits
+from faultfloor.artifact.exhibit import Exhibits, tabulated
 from faultfloor.config.checks import LINES_PER_KIB
 from faultfloor.investigations import showing
 from faultfloor.investigations.runs import Findings
@@ -57,7 +57,7 @@ def exhibits(found: Findings, width: str = "acm-wide") -> Exhibits:
     panels = {"time_percent": "% change in time", "l2_misses": "L2 misses for each page"}
     title = "Ways of clearing pages, against clearing on demand"
     return {
-        "clearing": showing.table(rows, templates),
+        "clearing": tabulated(rows, templates),
         "clearing-published": showing.beside_published(published, rows),
         "clearing-time": showing.bars(rows, "setting", "case", panels, title, width),
     }

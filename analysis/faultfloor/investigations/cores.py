@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from faultfloor.artifact.exhibit import Exhibits
+from faultfloor.artifact.exhibit import Exhibits, tabulated
 from faultfloor.engines.traffic import LINE_BYTES
 from faultfloor.investigations import showing
 from faultfloor.investigations.runs import Findings
@@ -137,8 +137,8 @@ def exhibits(found: Findings, width: str = "acm-wide") -> Exhibits:
         "Allocated (KiB)": "{allocated_kib:,}",
     }
     return {
-        "cores": showing.table(rows, rates),
-        "cores-tracking": showing.table(tracked, entries),
+        "cores": tabulated(rows, rates),
+        "cores-tracking": tabulated(tracked, entries),
         "cores-published": showing.beside_published(_published(rows, tracked), rows),
         "cores-scaling": _chart(rows, width),
     }

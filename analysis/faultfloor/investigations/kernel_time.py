@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from faultfloor.artifact.exhibit import Exhibits, Table, formatted
+from faultfloor.artifact.exhibit import Exhibits, Table, formatted, table_of, tabulated
 from faultfloor.investigations import showing
 from faultfloor.investigations.runs import Findings
 from faultfloor.profiles.functions import ENTRY, KERNEL, RETURN
@@ -76,7 +76,7 @@ def _rest(found: Findings, rows: pd.DataFrame) -> Table:
         cells = [f"{name}: {n:.0f}" for name, n in cycles.head(SHOWN).items()]
         others = f"{len(cycles) - SHOWN} others: {cycles.iloc[SHOWN:].sum():.0f}"
         columns["{case}, {setting}, {maker}".format_map(row)] = [*cells, others]
-    return showing.table_of(pd.DataFrame(columns), chosen)
+    return table_of(pd.DataFrame(columns), chosen)
 
 
 def _published(changed: pd.DataFrame, rows: pd.DataFrame) -> Iterator[tuple[str, str, str]]:
@@ -118,7 +118,7 @@ def exhibits(found: Findings, width: str = "acm-wide") -> Exhibits:
     lines = {"Function": "{function}", "Before": "{before:,}", "After": "{after:,}"}
     lines |= {"Change": "{change:+,}", "Percent": "{percent:+z.1f}%"}
     diffs = {
-        DIFFPROFILES[row["change"]]: showing.table_of(
+        DIFFPROFILES[row["change"]]: table_of(
             formatted(summary(diffprofile(found, row["old_run"], row["run"]), SHOWN), lines),
             changed,
         )
@@ -135,9 +135,9 @@ def exhibits(found: Findings, width: str = "acm-wide") -> Exhibits:
         axes.plot(marks[column], range(len(marks)), "k|", ms=18, mew=1.5)
         axes.xaxis.label.set_text(axes.get_xlabel() + "; the line is the published")
     return {
-        "kernel-time": showing.table(changed, totals),
+        "kernel-time": tabulated(changed, totals),
         **diffs,
-        "kernel-leanest": showing.table(rows, shares),
+        "kernel-leanest": tabulated(rows, shares),
         "kernel-rest": _rest(found, rows),
         "kernel-published": showing.beside_published(_published(changed, rows), found.runs),
         "kernel-shares": chart,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from faultfloor.artifact.exhibit import Exhibits, Table
+from faultfloor.artifact.exhibit import Exhibits, Table, table_of, tabulated
 from faultfloor.investigations import showing
 from faultfloor.investigations.runs import Findings
 
@@ -63,9 +63,7 @@ def _grid(rows: pd.DataFrame, down: str, across: str, first: str, others: str) -
     ]
     grid = rows.assign(text=texts).pivot_table("text", down, across, aggfunc="first", sort=False)
     grid = grid.reindex(columns=rows[across].unique()).fillna("refused")
-    return showing.table_of(
-        grid.rename_axis(columns=None).rename_axis(down.title()).reset_index(), rows
-    )
+    return table_of(grid.rename_axis(columns=None).rename_axis(down.title()).reset_index(), rows)
 
 
 def _published(found: Findings, rows: pd.DataFrame) -> Iterator[tuple[str, str, str]]:
@@ -104,7 +102,7 @@ def exhibits(found: Findings, width: str = "acm-wide") -> Exhibits:
         "mitigations": _grid(
             headed, "setting", "case", "{each:,.0f}", "{added:+z,.0f} ({percent:+z.0f}%)"
         ),
-        "mitigations-proof": showing.table(filling, proof),
+        "mitigations-proof": tabulated(filling, proof),
         "mitigations-designs": _grid(
             designs, "design", "setting", "{gain:z.1f}%", "{gain:z.1f}% ({survives:z.0f}%)"
         ),

@@ -1,6 +1,5 @@
 """Simulates an investigation, and writes and reads the two tables that hold it."""
 
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,14 +15,19 @@ from faultfloor.investigations.plans import PLANS, Run
 from faultfloor.processes import in_parallel
 from faultfloor.profiles.store import load_profile
 from faultfloor.profiles.tables import flat_profile
-from faultfloor.report.tables import read_csv, write_csv
+from faultfloor.report.tables import checked_csv, write_csv
 from faultfloor.results import ENGINE_FOLDER, Result, model_version
 from faultfloor.storage import check_folder
 
 FORMAT = 1
 RUNS_FILE, FUNCTIONS_FILE = "runs.csv", "functions.csv.gz"
-MAX_BYTES = 1 << 26
+MAX_MIB = 64
 HASHES = ("model", "kernel_sha256", "config_sha256")
+TIMES = ["user_cycles", "system_cycles", "idle_cycles"]
+NEEDED = (
+    *("format", "investigation", "size", "run", "case", "setting", "design", "cycles", *TIMES),
+    *("engine", "maker", *HASHES),
+)
 TEXT = (
     *("investigation", "size", "run", "case", "setting", "design", "machine", "engine", "maker"),
     *("version", "caveats", *HASHES, "function", "file"),
@@ -133,27 +137,28 @@ def investigate(
 
 
 def _read(path: Path, needed: tuple[str, ...]) -> pd.DataFrame:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise BadInputError(f"{path} is larger than the limit of 64 MiB")
-        table = read_csv(path)
+    with checked_csv(path, MAX_MIB) as table:
         if absent := [name for name in needed if name not in table]:
             raise ValueError(f"it has no column {absent[0]}")
         if table.empty or table[list(needed)].isna().any(axis=None):
-            raise ValueError("it is cut short")
+            raise ValueError("it is cut short, or a cell was emptied")
         for name in table.columns:
-            table[name] = table[name].fillna("") if name in TEXT else pd.to_numeric(table[name])
-    except (OSError, EOFError, zlib.error) as error:
-        raise BadInputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
-    except ValueError as error:
-        raise BadInputError(f"{path} is damaged: {str(error).strip()}") from error
-    return table
+            numbers = pd.to_numeric(table[name], errors="coerce")
+            others = table[name][numbers.isna()].dropna()
+            users_notes = name not in needed and len(others) and not numbers.count()
+            if name in TEXT or users_notes:
+                table[name] = table[name].fillna("")
+            elif len(others):
+                raise ValueError(f"row {others.index[0] + 2} has {name} {others.iloc[0]!r}")
+            else:
+                table[name] = numbers
+        return table
 
 
 def load_findings(folder: Path | str, name: str) -> Findings:
     """What `investigate` wrote to `folder` for the investigation `name`."""
     path = Path(folder) / RUNS_FILE
-    runs = _read(path, ("format", "investigation", "size", "run", "cycles", "engine", *HASHES))
+    runs = _read(path, NEEDED)
     if set(runs["format"]) != {FORMAT}:
         raise BadInputError(
             f"{path} has format {runs['format'].max()}; this release reads {FORMAT}"
@@ -166,7 +171,7 @@ def load_findings(folder: Path | str, name: str) -> Findings:
     runs = runs.set_index("run").assign(
         stale=lambda runs: runs["model"] != runs["engine"].map(model_version)
     )
-    totals = runs[["user_cycles", "system_cycles", "idle_cycles"]].sum(axis=1)
+    totals = runs[TIMES].sum(axis=1)
     if functions.groupby("run")["cycles"].sum().to_dict() != totals.to_dict():
         raise BadInputError(f"{FUNCTIONS_FILE} does not add up to {path}. Run it again.")
     return Findings(runs, functions)

@@ -6,19 +6,10 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from faultfloor.artifact.exhibit import Table, formatted
+from faultfloor.artifact.exhibit import Table, table_of
 from faultfloor.report.paper import PALETTE, Chart, finish, new_figure, paper_style
 
 HATCHES = ("", "///", "...", "xxx")
-
-
-def table_of(cells: pd.DataFrame, runs: pd.DataFrame) -> Table:
-    """`runs` are those that the cells come from."""
-    return Table(cells, ", ".join(sorted(set(runs["maker"]))), bool(runs["stale"].any()))
-
-
-def table(rows: pd.DataFrame, templates: Mapping[str, str]) -> Table:
-    return table_of(formatted(rows, templates), rows)
 
 
 def beside_published(rows: Iterable[tuple[str, str, str]], runs: pd.DataFrame) -> Table:

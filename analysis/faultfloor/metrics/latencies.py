@@ -1,5 +1,6 @@
 """The latency of each page fault, from the timeline of a run's profile."""
 
+import zlib
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,7 +64,7 @@ def run_latencies(folder: Path, runs: list[str]) -> pd.DataFrame:
         return pd.concat(found or [pd.DataFrame(columns=[*PARTS, "run"])])[["run", *PARTS]]
     try:
         return read_csv(archived)[["run", *PARTS]].astype(dict.fromkeys(PARTS, float))
-    except (OSError, EOFError, ValueError, KeyError) as error:
+    except (OSError, EOFError, zlib.error, ValueError, KeyError) as error:
         raise BadInputError(f"{folder} has neither points nor a whole {LATENCIES_FILE}") from error
 
 

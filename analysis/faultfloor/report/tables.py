@@ -2,13 +2,16 @@
 
 import gzip
 import re
-from collections.abc import Callable, Mapping
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
+from faultfloor.errors import BadInputError
 from faultfloor.storage import write_atomically, written_atomically
 
 # A spreadsheet would take such a name for a formula. An apostrophe in front prevents that.
@@ -49,9 +52,31 @@ def write_csv(table: pd.DataFrame, path: Path, float_format: str = "%.2f") -> No
 
 
 def read_csv(path: Path) -> pd.DataFrame:
-    """The cells that `write_csv` was given, as text. Only an empty one is NaN."""
-    table = pd.read_csv(path, dtype=str, keep_default_na=False, na_values=[""])
+    """The cells that `write_csv` was given, as text. Only an empty one is NaN.
+
+    A spreadsheet may have saved them with semicolons or tabs, or with empty columns after them.
+    """
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as stream:
+        heading = stream.readline()
+    separator = chr(max(b",;\t", key=heading.count))
+    table = pd.read_csv(path, sep=separator, dtype=str, keep_default_na=False, na_values=[""])
+    table = table.drop(
+        columns=[n for n in table.filter(regex="^Unnamed: ") if not table[n].count()]
+    )
     return _replace_in_text(table.dropna(how="all"), f"^'(?={FORMULA})", "").reset_index(drop=True)
+
+
+@contextmanager
+def checked_csv(path: Path, max_mib: int, verdict: str = "is damaged") -> Iterator[pd.DataFrame]:
+    """As `read_csv`. A ValueError in the block says why the file gets `verdict`."""
+    try:
+        if path.stat().st_size > max_mib << 20:
+            raise BadInputError(f"{path} is larger than the limit of {max_mib:,} MiB")
+        yield read_csv(path)
+    except (OSError, EOFError, zlib.error) as error:
+        raise BadInputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+    except ValueError as error:
+        raise BadInputError(f"{path} {verdict}: {str(error).strip()}") from error
 
 
 def source_note(table: pd.DataFrame) -> str:

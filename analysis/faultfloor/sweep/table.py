@@ -1,7 +1,6 @@
 """`results.csv`: a row for each point, whatever became of it."""
 
 import warnings
-import zlib
 from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
@@ -12,13 +11,13 @@ import pandas as pd
 
 from faultfloor import repricing
 from faultfloor.errors import BadInputError
-from faultfloor.report.tables import read_csv, write_csv
+from faultfloor.report.tables import checked_csv, write_csv
 from faultfloor.results import Result, StaleResultWarning, Summary, model_version
 from faultfloor.sweep.store import Store, Stored
 
 FORMAT = 1
 TABLE_FILE = "results.csv"
-MAX_BYTES = 1 << 30
+MAX_MIB = 1024
 STATUSES = ("done", "failed", "damaged", "missing")
 ROLES = ("point", "reference", "screen", "front", "random")
 FIGURES = (
@@ -128,19 +127,11 @@ def _check(table: pd.DataFrame) -> None:
 
 
 def read_table(path: Path) -> pd.DataFrame:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise BadInputError(f"{path} is larger than the limit of 1 GiB")
-        table = read_csv(path)
+    verdict = f"is damaged, or is no sweep's table of format {FORMAT}"
+    with checked_csv(path, MAX_MIB, verdict) as table:
         _check(table)
         table = typed(table.assign(repriced=table["repriced"].str.lower() == "true"))
         return table.astype(dict.fromkeys(FIGURES, float))
-    except (OSError, EOFError, zlib.error) as error:
-        raise BadInputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
-    except ValueError as error:
-        raise BadInputError(
-            f"{path} is damaged, or is no sweep's table of format {FORMAT}: {str(error).strip()}"
-        ) from error
 
 
 def with_staleness(table: pd.DataFrame) -> pd.DataFrame:
