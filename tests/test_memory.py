@@ -79,6 +79,16 @@ def test_page_bits_contexts_and_smep_follow_the_architecture(tmp_path, cpu):
     assert (run.states[0].vector, run.states[0].frame[0]) == (14, 0b10001)
 
 
+@pytest.mark.parametrize("cpu", ["o3", "timing"])
+def test_caching_is_on_until_cr0_says_otherwise_and_split_accesses_work_either_way(tmp_path, cpu):
+    (disabled, *_), cached, uncached = run_bare(tmp_path, "caching.c", cpu).notes
+    assert not disabled
+    # Cycles a load, and the bytes that were wrong after each kind of store. Haswell's L1 takes 4
+    # cycles, and its memory 210.
+    assert cached[0] < 12 and uncached[0] > 210
+    assert cached[1:] == uncached[1:] == (0, 0, 0)
+
+
 def test_linux_turns_pcid_on_where_the_machine_has_it(simulate_in, simulate):
     kept = statistic(simulate_in("crossings"), "mmu.switchesKeepingEntries")
     assert kept == simulate("crossings").priced["cr3_write"].count > 0

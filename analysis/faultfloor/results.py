@@ -24,7 +24,7 @@ PROFILE_FILE = "profile.json.gz"
 ENGINE_FOLDER = "engine"
 # Code that gives every run of an earlier model the same cycles, and that model. Its results are
 # then not stale. Any further change has another hash; docs/development.md says how to add one.
-EXTENDS = {"62d2eb5189996aba": "70906c514f7164ca"}
+EXTENDS = {"a5ea2079dfad4493": "70906c514f7164ca"}
 
 
 class StaleResultWarning(UserWarning):

@@ -41,6 +41,17 @@ Isa::findMsr(uint32_t number)
     return found == msrs.end() ? mechanisms.findMsr(number) : &found->second;
 }
 
+/** A core leaves reset with caching off, and gem5 runs no firmware that would turn it on. */
+void
+Isa::initState()
+{
+    ISA::initState();
+    CR0 cr0 = readMiscRegNoEffect(misc_reg::Cr0);
+    cr0.cd = 0;
+    cr0.nw = 0;
+    setMiscRegNoEffect(misc_reg::Cr0, cr0);
+}
+
 void
 Isa::setMiscReg(RegIndex index, RegVal value)
 {

@@ -31,6 +31,7 @@ class Isa : public X86ISA::ISA
     /** One of our added MSRs, or null. */
     RegVal *findMsr(uint32_t number);
 
+    void initState() override;
     void setMiscReg(RegIndex index, RegVal value) override;
     void copyRegsFrom(ThreadContext *source) override;
     void serialize(CheckpointOut &cp) const override;

@@ -28,9 +28,10 @@ announceIfWrite(PacketPtr packet)
 } // namespace
 
 DataPort::DataPort(const Params &params, const Settings &settings)
-    : ClockedObject(params), cpuSide(*this, "cpu_side"), walkerSide(*this, "walker_side"),
-      memSide(*this), fillBuffers(settings["cache.l1d.mshrs"]),
-      lineCycles(settings["strings.line_cycles"]), requestor(params.system->getRequestorId(this)),
+    : ClockedObject(params), cpuSide(*this, "cpu_side", settings["speculates"]),
+      walkerSide(*this, "walker_side", true), memSide(*this),
+      fillBuffers(settings["cache.l1d.mshrs"]), lineCycles(settings["strings.line_cycles"]),
+      requestor(params.system->getRequestorId(this)),
       closeIdleLine([this] { closeLine(); }, name()),
       ADD_STAT(wholeLines, statistics::units::Count::get(),
                "Weakly ordered writes of a whole line"),
@@ -64,6 +65,7 @@ DataPort::send(PacketPtr packet)
 bool
 DataPort::accept(PacketPtr packet)
 {
+    announceIfWrite(packet);
     if (leaving.count(lineOf(packet)))
         return false;
     Request &request = *packet->req;
@@ -190,15 +192,20 @@ DataPort::wake()
 bool
 DataPort::Upstream::recvTimingReq(PacketPtr packet)
 {
-    announceIfWrite(packet);
-    const bool accepted = owner.accept(packet);
-    refusedRequest |= !accepted;
-    return accepted;
+    if (held.empty() && owner.accept(packet))
+        return true;
+    if (mayRefuse)
+        refusedRequest = true;
+    else
+        held.push_back(packet);
+    return !mayRefuse;
 }
 
 void
 DataPort::Upstream::retryIfRefused()
 {
+    while (!held.empty() && owner.accept(held.front()))
+        held.pop_front();
     if (std::exchange(refusedRequest, false))
         sendRetryReq();
 }

@@ -44,9 +44,9 @@ class DataPort : public ClockedObject
     class Upstream : public QueuedResponsePort
     {
       public:
-        Upstream(DataPort &owner, const std::string &name)
+        Upstream(DataPort &owner, const std::string &name, bool may_refuse)
             : QueuedResponsePort(owner.name() + "." + name, acknowledgements), owner(owner),
-              acknowledgements(owner, *this)
+              acknowledgements(owner, *this), mayRefuse(may_refuse)
         {}
 
         bool forwardResponse(PacketPtr packet);
@@ -61,6 +61,12 @@ class DataPort : public ClockedObject
 
         DataPort &owner;
         RespPacketQueue acknowledgements;
+        /**
+         * The timing CPU aborts if one half of a split access is answered while the other awaits
+         * a retry. So its requests wait here instead, for just as long.
+         */
+        const bool mayRefuse;
+        std::list<PacketPtr> held;
         bool refusedRequest = false;
         bool cacheAwaitsRetry = false;
     };

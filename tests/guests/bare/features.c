@@ -1,19 +1,11 @@
-/* What stock gem5 lacks. Each note starts with its number, and tests/test_mmu.py judges it. */
+/* What stock gem5 lacks. Each note starts with its number, and the tests of memory judge it. */
 #include "runtime.h"
 
 #define PAGE (20 * LARGE_PAGE)
 #define OTHER (21 * LARGE_PAGE)
-#define AT(address) (*(volatile uint64_t *)(address))
 #define KEEP (1UL << 63)
 #define CR4_PCID (1UL << 17)
 #define CR4_SMEP (1UL << 20)
-#define READ_CR(n)                                                                                 \
-    ({                                                                                             \
-        uint64_t cr;                                                                               \
-        __asm__ volatile("mov %%cr" #n ", %0" : "=r"(cr));                                         \
-        cr;                                                                                        \
-    })
-#define WRITE_CR(n, value) __asm__ volatile("mov %0, %%cr" #n : : "r"(value) : "memory")
 
 static uint64_t
 flags_of(uint64_t address)

@@ -11,6 +11,14 @@
 #define ACCESSED 0x20UL
 #define DIRTY 0x40UL
 #define APIC(offset) (*(volatile uint32_t *)(0xfee00000UL + (offset)))
+#define AT(address) (*(volatile uint64_t *)(address))
+#define READ_CR(n)                                                                                 \
+    ({                                                                                             \
+        uint64_t cr;                                                                               \
+        __asm__ volatile("mov %%cr" #n ", %0" : "=r"(cr));                                         \
+        cr;                                                                                        \
+    })
+#define WRITE_CR(n, value) __asm__ volatile("mov %0, %%cr" #n : : "r"(value) : "memory")
 
 /* What entry.S saves first thing in every handler. tests/bare_metal.py has the same layout. */
 struct state

@@ -1,0 +1,84 @@
+/* Times loads, and checks stores that span two lines, with caching on and then off. */
+#include "runtime.h"
+
+#define CR0_CD (1UL << 30)
+#define LINE 64
+#define LOADS 256
+/* More than a core has fill buffers. */
+#define LINES 48
+#define PATTERN 0x0807060504030201
+
+static uint64_t
+now(void)
+{
+    uint32_t low;
+    __asm__ volatile("xor %%eax, %%eax; cpuid; rdtsc"
+                     : "=a"(low)
+                     :
+                     : "rbx", "rcx", "rdx", "memory");
+    return low;
+}
+
+static uint64_t
+cycles_per_load(uint64_t at)
+{
+    AT(at) = at;
+    const uint64_t start = now();
+    for (int i = 0; i < LOADS; i++)
+        at = AT(at);
+    return (now() - start) / LOADS;
+}
+
+static void
+plain(uint64_t at)
+{
+    __asm__ volatile("mov %1, (%0)" : : "r"(at), "r"(PATTERN) : "memory");
+}
+
+static void
+non_temporal(uint64_t at)
+{
+    __asm__ volatile("movnti %1, (%0)" : : "r"(at), "r"(PATTERN) : "memory");
+}
+
+static void
+string(uint64_t at)
+{
+    uint64_t count = 1;
+    __asm__ volatile("rep stosq" : "+D"(at), "+c"(count) : "a"(PATTERN) : "memory");
+}
+
+/* Each store is read back whole, and in bytes together with its untouched neighbours. */
+static uint64_t
+wrong_bytes(void (*store)(uint64_t))
+{
+    static uint64_t fresh = 20 * LARGE_PAGE;
+    const uint64_t first = fresh + LINE - 3, end = first + LINES * LINE;
+    uint64_t wrong = 0;
+    fresh += 4096;
+    for (uint64_t at = first; at < end; at += LINE)
+        store(at);
+    for (uint64_t at = first; at < end; at += LINE) {
+        wrong += AT(at) != PATTERN;
+        for (int byte = -1; byte <= 8; byte++)
+            wrong += *(volatile uint8_t *)(at + byte) != (byte + 1) % 9;
+    }
+    return wrong;
+}
+
+static void
+observe(void)
+{
+    const uint64_t cycles = cycles_per_load(21 * LARGE_PAGE);
+    note(cycles, wrong_bytes(plain), wrong_bytes(non_temporal), wrong_bytes(string));
+}
+
+void
+test(void)
+{
+    note(READ_CR(0) & CR0_CD, 0, 0, 0);
+    observe();
+    WRITE_CR(0, READ_CR(0) | CR0_CD);
+    observe();
+    WRITE_CR(0, READ_CR(0) & ~CR0_CD);
+}
