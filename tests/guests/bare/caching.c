@@ -41,11 +41,13 @@ non_temporal(uint64_t at)
     __asm__ volatile("movnti %1, (%0)" : : "r"(at), "r"(PATTERN) : "memory");
 }
 
+/* With caching off, the upper line is still being flushed when the split store reaches it. */
 static void
-string(uint64_t at)
+backward_string(uint64_t at)
 {
-    uint64_t count = 1;
-    __asm__ volatile("rep stosq" : "+D"(at), "+c"(count) : "a"(PATTERN) : "memory");
+    uint64_t to = at + 8, count = 2;
+    __asm__ volatile("std; rep stosq; cld" : "+D"(to), "+c"(count) : "a"(PATTERN) : "memory");
+    AT(at + 8) = 0;
 }
 
 /* Each store is read back whole, and in bytes together with its untouched neighbours. */
@@ -70,7 +72,7 @@ static void
 observe(void)
 {
     const uint64_t cycles = cycles_per_load(21 * LARGE_PAGE);
-    note(cycles, wrong_bytes(plain), wrong_bytes(non_temporal), wrong_bytes(string));
+    note(cycles, wrong_bytes(plain), wrong_bytes(non_temporal), wrong_bytes(backward_string));
 }
 
 void
