@@ -8,6 +8,8 @@
 #define LINES 48
 #define PATTERN 0x0807060504030201
 
+static uint64_t fresh = 20 * LARGE_PAGE;
+
 static uint64_t
 now(void)
 {
@@ -54,7 +56,6 @@ backward_string(uint64_t at)
 static uint64_t
 wrong_bytes(void (*store)(uint64_t))
 {
-    static uint64_t fresh = 20 * LARGE_PAGE;
     const uint64_t first = fresh + LINE - 3, end = first + LINES * LINE;
     uint64_t wrong = 0;
     fresh += 4096;
@@ -80,6 +81,9 @@ test(void)
 {
     note(READ_CR(0) & CR0_CD, 0, 0, 0);
     observe();
+    /* So that the lower half of a split store hits, and is answered at once. */
+    for (uint64_t at = fresh; at < fresh + 3 * 4096; at += LINE)
+        AT(at) = 0;
     WRITE_CR(0, READ_CR(0) | CR0_CD);
     observe();
     WRITE_CR(0, READ_CR(0) & ~CR0_CD);
