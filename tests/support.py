@@ -15,6 +15,7 @@ GUESTS = Path(__file__).parent / "guests"
 QUICK = {"workload.faults": 100, "workload.warmup": 100}
 QUICK_FLAGS = [f"--set={key}={value}" for key, value in QUICK.items()]
 ENGINES = [pytest.param("gem5", marks=pytest.mark.gem5), "qemu"]
+LONG_ON_GEM5 = [pytest.param("gem5", marks=[pytest.mark.gem5, pytest.mark.full]), "qemu"]
 COMMAND = [sys.executable, "-m", "faultfloor"]
 
 

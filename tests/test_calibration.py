@@ -20,7 +20,7 @@ from faultfloor.hardware import measurement
 from faultfloor.hardware.host import describe_host
 from faultfloor.hardware.probes import FIGURES, estimate
 
-from support import ENGINES, faultfloor, refused
+from support import LONG_ON_GEM5, faultfloor, refused
 
 # In TSC ticks for one run, on a core that is twice as fast as its TSC.
 TICKS = {
@@ -109,7 +109,7 @@ def test_fitting_in_place_keeps_the_rest_of_the_file(tmp_path):
     )
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", LONG_ON_GEM5)
 def test_a_calibrated_machine_meets_its_totals(tmp_path, simulate, engine):
     out = tmp_path / "mine.toml"
     unpriced = [f"--set=target.{name}=none" for name in ("syscall", "sysret", "cr3_write", "verw")]

@@ -33,6 +33,7 @@ def test_a_pointer_chase_shows_the_published_latencies(simulate, machine, pages,
     assert chase(simulate, machine, pages, warmup=warmup) == approx(published, rel=0.15)
 
 
+@pytest.mark.full
 def test_a_page_stride_chase_steps_up_at_each_tlb_level(simulate):
     fits_first, past_first = (chase(simulate, "haswell", pages, lines=1) for pages in (64, 80))
     assert fits_first == approx(4, rel=0.15)

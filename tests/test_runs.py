@@ -13,7 +13,7 @@ from pytest import approx
 
 from faultfloor.build import guest
 
-from support import COMMAND, ENGINES, QUICK_FLAGS, faultfloor, guest_folder
+from support import COMMAND, ENGINES, LONG_ON_GEM5, QUICK_FLAGS, faultfloor, guest_folder
 
 ROOT = Path(__file__).parents[1]
 EXIT_7, CRASH, BLOCK, SPIN, CRASH_GEM5, NO_REGION = range(1, 7)
@@ -81,7 +81,7 @@ def test_a_failed_workload_leaves_its_cause_and_no_result(tmp_path, engine, mode
     check_failed(done, tmp_path, words)
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", LONG_ON_GEM5)
 def test_a_panic_ends_the_run(tmp_path, engine):
     no_init = "--set=kernel.arguments=rdinit=/missing"
     done = faultfloor("run", "zero-page", f"--engine={engine}", no_init, "--out", tmp_path)
