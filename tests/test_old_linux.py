@@ -9,7 +9,9 @@ from faultfloor import api
 from faultfloor.errors import BadInputError
 from faultfloor.experiments import floor
 from faultfloor.experiments import old_linux as stored
+from faultfloor.metrics.latencies import fault_latencies
 from faultfloor.paths import RESULTS
+from faultfloor.profiles.store import load_profile
 from faultfloor.results.tables import load_table
 
 from support import QUICK, QUICK_FLAGS, faultfloor, refused
@@ -61,3 +63,11 @@ def test_reproduce_takes_a_kernel_for_each_word_size(tmp_path, old_linux):
     results = api.reproduce(tmp_path, engine="qemu", set=QUICK, kernel=kernels)
     assert [each.config["guest"]["bits"] for each in results] == [64, 32]
     assert all(each.provenance["kernel"].startswith("3.") for each in results)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("bits, machine", [(64, "haswell"), (32, "core-duo")])
+def test_each_fault_has_a_latency(simulate_in, old_linux, bits, machine):
+    folder = simulate_in(engine="qemu", kernel=old_linux(f"{bits}/vmlinux"), machine=machine)
+    result, profile = load_profile(folder)
+    assert len(fault_latencies(profile)) == result.faults.count > 0

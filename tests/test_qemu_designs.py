@@ -8,6 +8,7 @@ from pytest import approx
 
 from faultfloor.config.mechanisms import load_mechanism, mechanism_names
 from faultfloor.experiments.designs import load_comparison
+from faultfloor.metrics.latencies import fault_latencies
 from faultfloor.paths import MODELS
 from faultfloor.profiles.store import load_profile
 from faultfloor.profiles.tables import flat_profile
@@ -57,6 +58,21 @@ def test_linux_runs_its_own_fred_code_through_interrupts(simulate_in):
     assert "asm_exc_page_fault" not in entries and result.priced["swapgs"].count == 0
     assert result.mechanisms["fred"]["events"] == sum(x.count for x in result.vectors.values())
     assert max(result.vectors) >= 32
+
+
+@pytest.mark.parametrize(
+    "workload, design",
+    [
+        ("zero-fill", "direct-fault"),
+        ("zero-fill", "sysret-return"),
+        ("zero-fill", "fred"),
+        ("barrier-mprotect", "direct-fault"),
+        ("barrier-mprotect", "user-fault"),
+    ],
+)
+def test_every_path_gives_each_fault_a_latency(simulate_in, workload, design):
+    result, profile = load_profile(simulate_in(workload, {}, "qemu", design=design))
+    assert len(fault_latencies(profile)) == result.faults.count > 0
 
 
 def test_fred_tells_exceptions_apart_as_the_idt_does(qemu):

@@ -16,7 +16,14 @@ from faultfloor.runner.store import Store
 LATENCIES_FILE = "latencies.csv.gz"
 PARTS = ["entry", "handler", "return", "total"]
 SCHEMA = Schema("a table of latencies", ("run",), (*PARTS,), is_versioned=False, max_mib=1024)
-HANDLERS = {("asm_exc_page_fault", KERNEL), ("exc_page_fault", KERNEL)}
+# Today's Linux has the first two, `direct-fault` the third, and the Linux of 2014 the last two.
+HANDLERS = {
+    (name, KERNEL)
+    for name in (
+        *("asm_exc_page_fault", "exc_page_fault", "ff_direct_entry"),
+        *("page_fault", "do_page_fault"),
+    )
+}
 
 
 @dataclass
@@ -25,6 +32,11 @@ class _Event:
     start: int
     entry: int
     is_page_fault: bool = False
+
+    def is_marked_by(self, function: tuple[str, str], now: int) -> bool:
+        """Only `user-fault` goes from an entry straight to the program's own code."""
+        is_first = now == self.start + self.entry
+        return function in HANDLERS or (is_first and function[1] not in (KERNEL, ""))
 
 
 def fault_latencies(profile: Profile) -> pd.DataFrame:
@@ -44,7 +56,7 @@ def fault_latencies(profile: Profile) -> pd.DataFrame:
         caller = contexts.caller[context]
         if function == (ENTRY, ""):
             events.append(_Event(caller, now, cycles))
-        elif function in HANDLERS and events:
+        elif events and events[-1].is_marked_by(function, now):
             events[-1].is_page_fault = True
         elif function == (RETURN, ""):
             places = (n for n in reversed(range(len(events))) if events[n].interrupted == caller)

@@ -63,7 +63,7 @@ def _absent(shown: pd.DataFrame, sweep: pd.DataFrame) -> list[str]:
     return [
         f"the {kind}{'s' * (len(names) > 1)} {', '.join(names)}"
         if len(names) <= MOST_ROWS
-        else f"{len(names):,} {kind}s, which are all that it does not name"
+        else f"{len(names):,} other {kind}s"
         for kind, names in lacking.items()
         if names
     ]
