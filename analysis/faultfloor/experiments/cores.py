@@ -57,6 +57,11 @@ def _grown(found: Findings, fewer: str, run: str) -> str:
     return "" if run == fewer else "{function} +{change:,}".format_map(changes.iloc[0])
 
 
+def _transfers_a_fault(runs: pd.DataFrame) -> pd.Series:
+    """The count is a difference of two statistics, which can leave it a few lines below zero."""
+    return runs["transfers"].clip(lower=0) / runs["faults"]
+
+
 def scaling(found: Findings) -> pd.DataFrame:
     """`rate` is operations a second, over all cores."""
     runs = found.runs[found.runs["case"] != "shared-map"].reset_index()
@@ -67,7 +72,7 @@ def scaling(found: Findings) -> pd.DataFrame:
         bytes_a_fault=moved / runs["faults"],
         gigabytes=moved / seconds / 1e9,
         bandwidth_percent=100 * moved / seconds / 2**20 / runs["bandwidth_mib"],
-        transfers_a_fault=runs["transfers"] / runs["faults"],
+        transfers_a_fault=_transfers_a_fault(runs),
     )
     fewer = rows.groupby(WORK)["run"].shift().fillna(rows["run"])
     pairs = zip(fewer, rows["run"], strict=True)
@@ -84,7 +89,7 @@ def tracking(found: Findings) -> pd.DataFrame:
     entries = runs["guest_page_entries"] * mapped * runs["guest_page_entry_bytes"]
     rows = runs.assign(
         work=(runs["user_cycles"] + runs["system_cycles"]) / mapped,
-        transfers_a_fault=runs["transfers"] / runs["faults"],
+        transfers_a_fault=_transfers_a_fault(runs),
         entries=found.sums("ff_add_entry", "entries"),
         tracking_kib=(runs["workload_processes"] * runs["guest_mapping_bytes"] + entries) / 1024,
         allocated_kib=4 * runs["guest_allocated_pages"],
