@@ -31,3 +31,9 @@ def test_a_shipped_workload_has_one_from_the_start(tmp_path, monkeypatch):
 def test_windows_are_counted():
     text = after_ten_seconds({}, {"windows": 1, "of": 41}, {"windows": 21, "of": 41})
     assert text == "window 21 of 41, about 0:00:10 left"
+
+
+def test_the_users_own_tree_has_no_known_length():
+    values = resolve("kbuild-noop").flat()
+    assert expected(values)
+    assert expected(values | {"workload.tree": "/somewhere/linux"}) is None

@@ -37,6 +37,9 @@ def surveyed(values: Values) -> float | None:
     sizes = {key: workload.parameters[key].default for key in workload.full_size}
     if not sizes.keys() <= values.keys():
         return None
+    # A size that is a path, such as the user's own tree, tells nothing of the length.
+    if any(isinstance(values[key], str) and not values[key].isdecimal() for key in sizes):
+        return None
     quick, full, ours = (
         math.prod(int(each[key] or 1) for key in sizes)
         for each in (sizes, workload.full_size, values)
