@@ -16,13 +16,14 @@ from faultfloor.runner.store import Store
 LATENCIES_FILE = "latencies.csv.gz"
 PARTS = ["entry", "handler", "return", "total"]
 SCHEMA = Schema("a table of latencies", ("run",), (*PARTS,), is_versioned=False, max_mib=1024)
-# Today's Linux has the first two, `direct-fault` the third, and the Linux of 2014 the last two.
 HANDLERS = {
-    (name, KERNEL)
-    for name in (
-        *("asm_exc_page_fault", "exc_page_fault", "ff_direct_entry"),
-        *("page_fault", "do_page_fault"),
-    )
+    ("asm_exc_page_fault", KERNEL),
+    ("exc_page_fault", KERNEL),
+    # That of `direct-fault`.
+    ("ff_direct_entry", KERNEL),
+    # Those of the Linux of 2014.
+    ("page_fault", KERNEL),
+    ("do_page_fault", KERNEL),
 }
 
 
