@@ -8,7 +8,8 @@ from pytest import approx
 
 from faultfloor.config.resolve import resolve
 from faultfloor.engines.stats import read_stats
-from faultfloor.experiments.survey import FAULT_KINDS, load_survey
+from faultfloor.experiments.survey import FAULT_KINDS, load_survey, workloads_figure
+from faultfloor.paths import RESULTS
 from faultfloor.profiles.store import load_profile
 
 from support import LONG_ON_GEM5, all_faults, faultfloor, refused
@@ -147,6 +148,13 @@ def test_a_survey_tells_the_kinds_of_fault(tmp_path):
     assert table[list(FAULT_KINDS)].idxmax(axis=1).to_dict() == kinds
     assert table[list(FAULT_KINDS)].sum(axis=1).equals(table["faults"])
     assert not table["stale"].any() and (tmp_path / "survey.png").is_file()
+
+
+def test_the_survey_s_figure_calls_no_fault_from_swap_a_zero_page():
+    table = load_survey(RESULTS / "survey-quick.csv")
+    swapping = table[table["workload"] == "swapping"]
+    kinds = workloads_figure(swapping).axes[1].containers
+    assert [bars.get_label() for bars in kinds if bars[0].get_width()] == ["anonymous read"]
 
 
 def build(tmp_path, source, *flags):

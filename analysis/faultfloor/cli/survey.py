@@ -29,7 +29,7 @@ def survey(arguments: Arguments) -> None:
     columns += ["system_percent", "floor_percent", "published_percent"]
     print_table(
         f"Workloads at their {table['size'][0]} size on {table['machine'][0]}, simulated by qemu",
-        [name.replace("_percent", " %").replace("_", " ") for name in columns],
+        [name.replace("_percent", " %").replace("guest_", "Linux's minor ") for name in columns],
         table[columns].to_numpy().tolist(),
     )
     print(f"Table and figure: {path} {path.with_suffix('.png')}")

@@ -33,8 +33,11 @@ NAMES = ("workload", "machine", "design")
 FAULT_KINDS = ("zero page", "zero-fill", "copy-on-write", "file read", "file write", "signal")
 # Linus Torvalds, Google+, 30 April 2014: `make` in a built allmodconfig tree, on Haswell.
 PUBLISHED_PERCENT = {("kbuild-noop", "haswell"): 5.0}
+# A trace does not show that swap or `userfaultfd` supplied a page, so these two columns also count
+# such faults, and the figure names them by what is known.
+KIND_LABELS = {"zero page": "anonymous read", "zero-fill": "anonymous write"}
 KIND_STYLES = (
-    ("#DDDDDD", ""),
+    ("#CC79A7", ".."),
     ("#56B4E9", ""),
     ("#D55E00", ""),
     ("#F0E442", "//"),
@@ -138,7 +141,8 @@ def workloads_figure(table: pd.DataFrame, width: str = "acm-wide") -> Figure:
     percents = 100 * table[list(FAULT_KINDS)].div(table["faults"].clip(lower=1), axis=0)
     starts = percents.cumsum(axis=1) - percents
     for kind, (colour, hatch) in zip(FAULT_KINDS, KIND_STYLES, strict=True):
-        kinds.barh(places, percents[kind], left=starts[kind], color=colour, hatch=hatch, label=kind)
+        style = {"color": colour, "hatch": hatch, "label": KIND_LABELS.get(kind, kind)}
+        kinds.barh(places, percents[kind], left=starts[kind], **style)
     kinds.set(xlabel="% of page faults", xlim=(0, 100))
     if percents.isna().all(axis=None):
         kinds.set_title("only `survey` records the kinds")
