@@ -7,6 +7,13 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 FIRST_RELEASE = "292e254"
+# Linux starts a child's peak memory at its parent's, so a small process stands between the two.
+MEASURE = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss)
+"""
 
 
 def unpack(folder: Path) -> Path:
@@ -20,12 +27,12 @@ def unpack(folder: Path) -> Path:
 
 def faultfloor(tree: Path, *words: str | Path) -> tuple[float, int]:
     """Processor seconds and peak bytes of a whole command, as `tree` has it."""
-    child = subprocess.Popen(
-        [sys.executable, "-m", "faultfloor", *words],
+    done = subprocess.run(
+        [sys.executable, "-c", MEASURE, sys.executable, "-m", "faultfloor", *words],
         env=os.environ | {"PYTHONPATH": str(tree / "analysis")},
-        stdout=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
     )
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
+    if done.returncode:
         raise SystemExit(f"`{words[0]}` failed in {tree}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024
+    seconds, kib = done.stdout.split()
+    return float(seconds), int(kib) * 1024

@@ -127,7 +127,6 @@ def main() -> int:
     if not names and locate() is None:
         print(f"NO GEM5: leaving out {', '.join(NEED_GEM5)}")
         names = [name for name in GROUPS if name not in NEED_GEM5]
-    # In this order: a child's peak memory starts at ours, which `loading` makes large.
     rows = [row for name in GROUPS if not names or name in names for row in GROUPS[name]()]
     cells = [[r.what, f"{r.value:.3g}", f"{r.limit:.3g}", r.verdict, r.detail] for r in rows]
     print_table("Host cost", ["", "measured", "limit", "", ""], cells)

@@ -1,6 +1,7 @@
 """How a sweep scales with its jobs, and its loading with its points."""
 
 import os
+import resource
 import tempfile
 import time
 from collections.abc import Iterator
@@ -71,6 +72,10 @@ def _load_seconds(folder: Path, points: int) -> float:
     return seconds
 
 
+def _bytes_from_disk() -> int:
+    return 512 * resource.getrusage(resource.RUSAGE_SELF).ru_inblock
+
+
 def loading() -> Iterator[Row]:
     """Ten small loads surround each large one. A host's speed drifts from second to second, so
     the best of a few short times would be set against the mean of a long one."""
@@ -82,7 +87,10 @@ def loading() -> Iterator[Row]:
             _load_seconds(*sweep)
         os.sync()
         turns = [*[small] * 5, large, *[small] * 5] * 3
+        before = _bytes_from_disk()
         times = [(sweep, _load_seconds(*sweep)) for sweep in turns]
+        read = _bytes_from_disk() - before
     short, long = (mean(t for sweep, t in times if sweep == each) for each in (small, large))
     yield Row("sweep: loading 10,000 stored points, in s", short, 5)
-    yield Row("sweep: loading ten times as many", long / short, 11, f"{long:.1f} s")
+    detail = f"{long:.1f} s; all the loads together read {read / 1e9:.1f} GB from disk"
+    yield Row("sweep: loading ten times as many", long / short, 11, detail)
