@@ -104,10 +104,13 @@ def test_the_headlines_are_those_of_the_stored_files():
     assert errors.filter(like="Haswell, gem5").item().startswith(f"{mean:.0f}% on average")
 
 
-@pytest.mark.parametrize("page", ["figures.md", "findings.md", "designs.md", "design-space.md"])
+# `list --markdown` writes the page of parameters.
+@pytest.mark.parametrize("page", [page for page in PAGES if page.stem != "parameters"])
 def test_no_table_of_measurements_is_written_by_hand(page):
-    rest = re.sub(r"<!-- table: .*?<!-- end -->", "", (DOCS / page).read_text(), flags=re.DOTALL)
-    assert "| --- |" not in rest
+    rest = re.sub(r"<!-- table: .*?<!-- end -->", "", page.read_text(), flags=re.DOTALL)
+    if page.name in ("figures.md", "findings.md", "designs.md", "design-space.md"):
+        assert "| --- |" not in rest
+    assert not re.findall(r"(?:\| [+-]?\d[\d,.]*%? ){2,}\|", rest)
 
 
 @pytest.mark.full

@@ -43,7 +43,7 @@ RECIPES = {
     "mitigations": Recipe(partial(investigations.store, "mitigations"), 20),
     "kernel-time": Recipe(partial(investigations.store, "kernel-time"), 5),
     "virtualization": Recipe(virtualization.store, 5, False),
-    "host": Recipe(host.store, 25),
+    "host": Recipe(host.store, 20),
     "validation": Recipe(validation.store, 20),
     "designs": Recipe(designs.store, 60),
     "programs": Recipe(full_size.store, 15, False),
