@@ -1,6 +1,8 @@
 """The notebooks run, through the API alone, and their analyses are right."""
 
 import re
+import subprocess
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 from nbclient import NotebookClient
@@ -94,3 +96,23 @@ def test_a_notebook_runs_in_jupyter(name):
     with scratch_clone() as folder:
         NotebookClient(notebook, resources={"metadata": {"path": folder}}).execute()
     assert has_a_figure(notebook)
+
+
+@pytest.mark.full
+def test_jupyterlab_opens_at_the_notebooks_and_reaches_the_manual():
+    command = [NOTEBOOKS.parent / "run", "notebook", "--no-browser", "--allow-root"]
+    command += ["--ip=127.0.0.1", "--port=0", "--IdentityProvider.token=test"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            urls = (
+                re.search(r"(http://127\.0\.0\.1:\d+)(/[\w/]*)", line) for line in server.stderr
+            )
+            origin, start = next(filter(None, urls)).groups()
+            assert start == "/lab/tree/notebooks"
+            for file in ("notebooks/floor.ipynb", "docs/glossary.md"):
+                with build_opener(ProxyHandler({})).open(
+                    f"{origin}/files/{file}?token=test"
+                ) as got:
+                    assert got.read() == (NOTEBOOKS.parent / file).read_bytes()
+        finally:
+            server.terminate()
