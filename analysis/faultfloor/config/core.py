@@ -45,7 +45,7 @@ QEMU = {
     "qemu.store_cycles": count(0, 0, 100, "cycles", "Between two stores' turns at the cache"),
     "qemu.head_cycles": count(4, 0, 100, "cycles", "To start a micro-op that must be the oldest"),
     "qemu.serialize_cycles": count(2, 0, 100, "cycles", "To resume after a serializing one"),
-    "qemu.prices": Parameter(False, "Whether QEMU only prices mechanisms that it could execute"),
+    "qemu.prices": Parameter(False, "Whether QEMU approximates mechanisms that it could execute"),
     "qemu.forward_cycles": Parameter(
         None, "Replaces `core.forward_cycles`", "cycles", (0, 100), optional=int
     ),

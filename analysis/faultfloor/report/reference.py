@@ -53,9 +53,9 @@ def _costs() -> str:
         "has no `overlap`\nand a return's no `interrupt` keys. For an interrupt within kernel "
         "mode, `interrupt_cycles` outranks\n`same_privilege_cycles`.\n\n"
         + _table(("PREFIX", "Meaning"), ((f"`{key}`", text) for key, text in prefixes.items()))
-        + "\nSome [crossings](evidence.md#crossings) skip a part of a stage. A part is never "
-        "more than its stage, and\nis not taken from a value that replaces `cycles`.\n\n"
-        + _keys(parts)
+        + "\nSome [control transfers](evidence.md#control-transfers) skip a part of a stage. A "
+        "part is never\nmore than its stage, and is not taken from a value that replaces "
+        "`cycles`.\n\n" + _keys(parts)
     )
 
 
