@@ -105,10 +105,12 @@ def test_the_ideal_is_below_every_other_way_of_delivery(simulate):
 @full
 def test_early_redirect_hides_the_misses_of_a_cold_handler(simulate):
     # Between these faults, `exec` pushes the entry code out of L1I.
-    before, after = (
-        simulate("exec-dynamic", design=name).faults for name in ("baseline", "early-redirect")
+    baseline, design = (
+        simulate("exec-dynamic", design=name) for name in ("baseline", "early-redirect")
     )
-    waived = 31 * after.entry_waived["redirect"] / after.count
+    before, after = baseline.faults, design.faults
+    stall = design.config["entry"]["redirect"]["cycles"]
+    waived = stall * after.entry_waived["redirect"] / after.count
     assert after.entry_stages["redirect"] < before.entry_stages["redirect"] - waived
 
 

@@ -179,7 +179,7 @@ def test_the_front_and_random_points_are_confirmed_on_gem5(tmp_path, simulate):
     errors = api.screening_errors(api.run_sweep(write_study(tmp_path, text), tmp_path / "out"))
     assert list(errors["role"]) == ["front", "random"] and list(errors["maker"]) == ["gem5"] * 2
     front = errors.iloc[0]
-    assert front[ASSIST] == 0 and front["screened_maker"] == "qemu (priced) (re-priced)"
+    assert front[ASSIST] == 0 and front["screened_maker"] == "qemu (re-priced)"
     by_itself = simulate(overrides={ASSIST: 0}, design="frame-buffer").roi.cycles
     assert front["speedup"] == approx(simulate().roi.cycles / by_itself)
     assert 0 < errors["speedup_error_percent"].abs().max() < 5
