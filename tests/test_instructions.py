@@ -89,6 +89,13 @@ def test_gem5_computes_and_faults_as_the_host_does(tmp_path, cpu, rounds, distan
     compare(blocks, run_on_gem5(tmp_path / "bare", tmp_path / "forms.S", cpu)[0], right)
 
 
+@pytest.mark.parametrize("engine", ["qemu", pytest.param("gem5", marks=pytest.mark.gem5)])
+def test_a_pop_into_memory_touches_only_its_destination(simulate, engine):
+    result = simulate("pops", engine=engine)
+    assert result.guest["wrong"] == 0
+    assert result.faults.count == result.guest["minor_faults"] >= 20
+
+
 def without_what_qemu_lacks(record):
     """The flags for a denormal operand, and the x87 unit's C0, C1 and tags other than empty."""
     return record._replace(

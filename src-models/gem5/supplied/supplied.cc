@@ -1,5 +1,6 @@
 #include "gem5/supplied/supplied.hh"
 
+#include <algorithm>
 #include <set>
 
 #include "arch/x86/insts/microldstop.hh"
@@ -130,6 +131,34 @@ stopTheRun(Program &program, const char *name)
     });
 }
 
+/**
+ * gem5 first tries a store of zero at an address that is wrong for an operand based on RSP or RIP.
+ * That store can fault, and O3 forwards its zero to later loads.
+ */
+void
+popToMemory(Program &program)
+{
+    const MemoryOperand operand(program.encoding);
+    const RegId value = intRegMicro(1), rsp = int_reg::Rsp;
+    const unsigned bytes = program.encoding.opSize == 2 ? 2 : 8;
+    Registers reads = operand.registers();
+    // The destination is found from the stack pointer as it is after the pop.
+    const unsigned moved = std::count(reads.begin(), reads.end(), rsp) * bytes;
+    reads.push_back(value);
+    program.load("load", {rsp}, {value},
+                 [=](const Operands &in) { return Access{in[rsp], bytes, requests::linear}; });
+    program.store(
+        "store", reads,
+        [=](const Operands &in) {
+            return Access{operand.address(in) + moved, bytes, requests::linear};
+        },
+        [=](const Operands &in) { return Access::Data{in[value]}; });
+    program.compute("release", {rsp}, {rsp}, [=](Operands &io) {
+        io.set(rsp, io[rsp] + bytes);
+        return NoFault;
+    });
+}
+
 const std::map<std::string_view, void (*)(Program &)> written = {
     {"fxsave", programs::fxsave},
     {"fxsave64", programs::fxsave},
@@ -188,6 +217,8 @@ supply(const StaticInstPtr &original, const Settings &settings, const Mechanisms
         programs::computed(program, *decoded);
     else if (found != written.end())
         found->second(program);
+    else if (name == std::string_view("pop") && inst.opcode.op == 0x8F && inst.modRM.mod != 3)
+        popToMemory(program);
     else if (!isSkipped(*original) || hints.count(name))
         return {original};
     else if (decoded && (decoded->extension == ZYDIS_ISA_EXT_BASE ||
