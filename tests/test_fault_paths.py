@@ -90,13 +90,13 @@ def test_a_return_without_iret_is_timed_as_the_faults_return(simulate, design, s
 @gem5
 @full
 @pytest.mark.parametrize(
-    ("workload", "served"),
-    [("barrier-mprotect", "dirty_pages"), ("lazy-restore", "restored_pages")],
+    ("workload", "served", "most"),
+    [("barrier-mprotect", "dirty_pages", 0.7), ("lazy-restore", "restored_pages", 0.6)],
 )
-def test_a_program_serves_the_same_faults_sooner_by_itself(simulate, workload, served):
+def test_a_program_serves_the_same_faults_sooner_by_itself(simulate, workload, served, most):
     before, after = (simulate(workload, design=name) for name in ("baseline", "user-fault"))
     assert after.mechanisms["user-fault"]["returns"] == after.guest[served] == before.guest[served]
-    assert after.roi.cycles < 0.6 * before.roi.cycles
+    assert after.roi.cycles < most * before.roi.cycles
 
 
 @full

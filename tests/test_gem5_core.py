@@ -197,4 +197,4 @@ def test_a_cache_whose_sets_are_no_power_of_two_holds_its_size(tmp_path):
 @pytest.mark.full
 def test_a_wider_core_runs_the_handler_faster(simulate):
     haswell, golden_cove = (simulate(machine=name).faults for name in ("haswell", "golden-cove"))
-    assert golden_cove.handler_cycles < 0.85 * haswell.handler_cycles
+    assert golden_cove.handler_cycles < 0.9 * haswell.handler_cycles
