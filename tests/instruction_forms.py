@@ -146,7 +146,10 @@ cltd | orl $3, M | btrl $31, M | idivl M
 and $127, %eax | or $3, %bl | div %bl
 {pushq %rax,pushq $-5,pushq M,push %rsp} | {popq %rbx,popq M}
 pushfq | pop %rbx | and $0x8D5, %ebx
-pushw %ax | popw %bx
+pushw %ax | {popw %bx,popw M}
+push %rax | push %rbx | push %rcx | popq 8(%rsp) | pop %rbx | pop %rax
+push %rax | push %rbx | popq (%rsp) | pop %rcx
+push %rax | popq memory(%rip)
 push %rsp | pop %rsp
 push %rax | push %rbx | add %rsp, %rcx | add $8, %rsp | pop %rdx
 push %rbp | mov %rsp, %rbp | push %rax | leave

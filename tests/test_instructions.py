@@ -90,17 +90,20 @@ def test_gem5_computes_and_faults_as_the_host_does(tmp_path, cpu, rounds, distan
 
 
 @pytest.mark.parametrize("engine", ["qemu", pytest.param("gem5", marks=pytest.mark.gem5)])
-def test_a_pop_into_memory_touches_only_its_destination(simulate, engine):
+def test_a_pop_into_memory_faults_only_on_its_destination(simulate, engine):
     result = simulate("pops", engine=engine)
     assert result.guest["wrong"] == 0
     assert result.faults.count == result.guest["minor_faults"] >= 20
 
 
-def without_what_qemu_lacks(record):
-    """The flags for a denormal operand, and the x87 unit's C0, C1 and tags other than empty."""
+def without_what_qemu_lacks(block, record):
+    """The flags for a denormal operand, and the x87 unit's C0, C1 and tags other than empty.
+
+    After `fprem1`, C3 is a bit of the quotient, which QEMU does not always round to the nearest.
+    """
     return record._replace(
         mxcsr=record.mxcsr & ~0x2,
-        x87_status=record.x87_status & ~0x302,
+        x87_status=record.x87_status & ~(0x4302 if "fprem1" in block else 0x302),
         x87_tags=record.x87_tags & record.x87_tags >> 1 & 0x5555,
     )
 
@@ -112,7 +115,9 @@ def test_qemu_computes_and_faults_as_the_host_does(tmp_path, distances):
     blocks = [block for block in blocks if not re.search(BEYOND_QEMU, block)]
     right = on_the_host(tmp_path, chance, blocks)
     _, console = run_linux("qemu", tmp_path / "program", **{"identity.isa": "avx2"})
-    got, right = ([*map(without_what_qemu_lacks, each)] for each in (printed(console), right))
+    got = printed(console)
+    assert len(got) == len(right) == len(blocks)
+    got, right = ([*map(without_what_qemu_lacks, blocks, each)] for each in (got, right))
     compare(blocks, got, right)
 
 

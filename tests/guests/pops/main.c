@@ -4,17 +4,6 @@
 
 static uint64_t global __attribute__((used));
 
-/* The destination is found after the pop. The slot below it holds 7, and must stay so. */
-static uint64_t
-pop_onto_the_stack(uint64_t value)
-{
-    uint64_t below;
-    __asm__ volatile("sub $256, %%rsp; movq $7, 8(%%rsp); push %0; popq 16(%%rsp);"
-                     "mov 8(%%rsp), %1; mov 16(%%rsp), %0; add $256, %%rsp"
-                     : "+r"(value), "=r"(below)::"memory");
-    return value + below;
-}
-
 int
 main(void)
 {
@@ -23,16 +12,13 @@ main(void)
     ff_ready();
     ff_begin();
     for (uint64_t i = 0; i < PAGES; i++) {
-        uint64_t *fresh = (uint64_t *)(pages + i * FF_PAGE), word = -1;
-        wrong += pop_onto_the_stack(i) != i + 7;
-        __asm__ volatile("sub $256, %%rsp; push %0; popq (%1); pushw %w0; popw (%2);"
-                         "add $256, %%rsp" ::"r"(i),
-                         "r"(fresh), "r"(&word)
+        uint64_t *fresh = (uint64_t *)(pages + i * FF_PAGE);
+        /* The push must stay clear of the red zone. */
+        __asm__ volatile("sub $256, %%rsp; push %0; popq (%1); add $256, %%rsp" ::"r"(i), "r"(fresh)
                          : "memory");
-        wrong += *fresh != i || word != (-1ULL << 16 | i);
         __asm__ volatile("sub $256, %%rsp; push %0; popq global(%%rip); add $256, %%rsp" ::"r"(i)
                          : "memory");
-        wrong += global != i;
+        wrong += *fresh != i || global != i;
     }
     ff_end();
     ff_report("wrong", wrong);
