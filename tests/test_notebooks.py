@@ -1,7 +1,10 @@
 """The notebooks run, through the API alone, and their analyses are right."""
 
 import re
+import socket
 import subprocess
+import time
+from urllib.parse import urlsplit
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
@@ -98,6 +101,15 @@ def test_a_notebook_runs_in_jupyter(name):
     assert has_a_figure(notebook)
 
 
+def wait_for_listener(server, port):
+    """Jupyter prints its address before it binds the port."""
+    while server.poll() is None:
+        with socket.socket() as client:
+            if client.connect_ex(("127.0.0.1", port)) == 0:
+                return
+        time.sleep(0.05)
+
+
 @pytest.mark.full
 def test_jupyterlab_opens_at_the_notebooks_and_reaches_the_manual():
     command = [NOTEBOOKS.parent / "run", "notebook", "--no-browser", "--allow-root"]
@@ -109,6 +121,7 @@ def test_jupyterlab_opens_at_the_notebooks_and_reaches_the_manual():
             )
             origin, start = next(filter(None, urls)).groups()
             assert start == "/lab/tree/notebooks"
+            wait_for_listener(server, urlsplit(origin).port)
             for file in ("notebooks/floor.ipynb", "docs/glossary.md"):
                 with build_opener(ProxyHandler({})).open(
                     f"{origin}/files/{file}?token=test"
