@@ -78,7 +78,7 @@ def exhibits(results: Path, width: str) -> Exhibits:
     maker, is_baseline = ", ".join(table["engine"].unique()), table["design"] == "baseline"
     cycles = table[is_baseline].set_index(["workload", "host"])["cycles"]
     floors = table[is_baseline].join(
-        cycles.xs("native", level="host"), "workload", rsuffix="_native"
+        cycles.xs("native", level="host").rename("cycles_native"), "workload"
     )
     floors = floors.sort_values("workload", kind="stable")
     floors = floors.assign(
@@ -90,7 +90,7 @@ def exhibits(results: Path, width: str) -> Exhibits:
     of_floors |= {"Accesses for each walk": "{accesses:.1f}", "Host faults": "{host_faults:,}"}
     of_floors |= {"Floor (cycles)": "{floor_cycles:,.0f}", "Floor share": "{floor_share:.1%}"}
 
-    designs = table[~is_baseline].join(cycles, ["workload", "host"], rsuffix="_baseline")
+    designs = table[~is_baseline].join(cycles.rename("cycles_baseline"), ["workload", "host"])
     speedups = designs.assign(speedup=designs["cycles_baseline"] / designs["cycles"]).pivot_table(
         "speedup", ["workload", "design"], "host", sort=False
     )
