@@ -8,11 +8,11 @@ import os
 import socket
 import subprocess
 import tempfile
-import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from other_hosts import preloaded, without_tools
+from support import wait_until
 
 # Slurm can only be told to listen on the address of the host's name.
 LOCALHOST = """
@@ -44,13 +44,6 @@ ReturnToService=2
 NodeName=localhost NodeAddr=127.0.0.1 CPUs=2 RealMemory=8192
 PartitionName=main Nodes=localhost Default=YES State=UP
 """
-
-
-def wait_until(holds, seconds, explain=str):
-    deadline = time.monotonic() + seconds
-    while not holds():
-        assert time.monotonic() < deadline, explain()
-        time.sleep(0.3)
 
 
 def _free_ports():

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -28,6 +29,13 @@ def once(folder, make):
             make()
             folder.with_suffix(".done").touch()
     return folder
+
+
+def wait_until(holds, seconds, explain=str):
+    deadline = time.monotonic() + seconds
+    while not holds():
+        assert time.monotonic() < deadline, explain()
+        time.sleep(0.3)
 
 
 def faultfloor(*arguments, env=None, **options):

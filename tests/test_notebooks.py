@@ -3,7 +3,6 @@
 import re
 import socket
 import subprocess
-import time
 from urllib.parse import urlsplit
 from urllib.request import ProxyHandler, build_opener
 
@@ -12,6 +11,7 @@ from nbclient import NotebookClient
 from pytest import approx
 
 from notebook_support import NOTEBOOKS, code_of, read_notebook, run_cells, scratch_clone
+from support import wait_until
 from sweep_support import swept
 
 NAMES = sorted(path.stem for path in NOTEBOOKS.glob("*.ipynb"))
@@ -101,13 +101,9 @@ def test_a_notebook_runs_in_jupyter(name):
     assert has_a_figure(notebook)
 
 
-def wait_for_listener(server, port):
-    """Jupyter prints its address before it binds the port."""
-    while server.poll() is None:
-        with socket.socket() as client:
-            if client.connect_ex(("127.0.0.1", port)) == 0:
-                return
-        time.sleep(0.05)
+def is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 @pytest.mark.full
@@ -121,7 +117,8 @@ def test_jupyterlab_opens_at_the_notebooks_and_reaches_the_manual():
             )
             origin, start = next(filter(None, urls)).groups()
             assert start == "/lab/tree/notebooks"
-            wait_for_listener(server, urlsplit(origin).port)
+            # Jupyter prints its address before it binds the port.
+            wait_until(lambda: is_listening(urlsplit(origin).port), 60)
             for file in ("notebooks/floor.ipynb", "docs/glossary.md"):
                 with build_opener(ProxyHandler({})).open(
                     f"{origin}/files/{file}?token=test"

@@ -10,8 +10,8 @@ from faultfloor import api
 from faultfloor.runner.batch import Slurm
 from faultfloor.runner.slurm import task_mib
 
-from one_node_slurm import one_node_slurm, wait_until
-from support import faultfloor, refused
+from one_node_slurm import one_node_slurm
+from support import faultfloor, refused, wait_until
 from sweep_support import SMALL, finished, swept, write_study
 
 
