@@ -11,14 +11,14 @@ import pandas as pd
 
 from faultfloor.build.gem5 import locate
 from faultfloor.cli.output import print_table
-from faultfloor.config.parameters import STAGES
 from faultfloor.config.resolve import resolve
-from faultfloor.costs.repricing import reprice_points
+from faultfloor.config.stages import STAGES
 from faultfloor.engines.engine import choose_engine, run_aside
 from faultfloor.hardware.host import describe_host
-from faultfloor.results import Result, model_version
-from faultfloor.results.provenance import as_text, present
-from faultfloor.results.tables import read_csv, write_csv
+from faultfloor.provenance import MODEL_VERSIONS, as_text, model_inputs
+from faultfloor.repricing import reprice_points
+from faultfloor.results import Result
+from faultfloor.tables.csv_files import read_csv, write_csv
 
 from qemu_speed import released, speed
 from row import Row
@@ -102,15 +102,16 @@ GROUPS = {
         *(repricing, traces, replays, sweeps, loading),
     )
 }
-INPUTS = ("model:gem5", "model:qemu", "engine:gem5", "engine:qemu", "machine:haswell")
 NEED_GEM5 = ("zero_page", "strings", "speed", "windows")
 
 
 def _store(rows: list[Row], path: Path) -> None:
     """The file's other rows stay, each with the host and the models that it came from."""
     table = pd.DataFrame(rows).assign(verdict=[row.verdict for row in rows], format=1)
-    models = {f"{name}_model": model_version(name) for name in ("gem5", "qemu")}
-    table = table.assign(cpu=describe_host().cpu, inputs=as_text(present(*INPUTS)), **models)
+    models = {f"{name}_model": version for name, version in MODEL_VERSIONS.items()}
+    table = table.assign(
+        cpu=describe_host().cpu, inputs=as_text(model_inputs(*MODEL_VERSIONS)), **models
+    )
     if path.exists():
         table = pd.concat([read_csv(path).astype({"value": float, "limit": float}), table])
     write_csv(table.drop_duplicates("what", keep="last"), path, "%.4g")

@@ -9,10 +9,11 @@ from pathlib import Path
 from statistics import mean
 
 from faultfloor import progress
-from faultfloor.experiments.sweep import run_sweep
+from faultfloor.calls import run_sweep
+from faultfloor.outputs import TABLE_FILE
 from faultfloor.results import RESULT_FILE
-from faultfloor.runner.store import Store
-from faultfloor.studies.table import TABLE_FILE, load_sweep, write_table
+from faultfloor.store import Store, hashed_folder
+from faultfloor.tables.files import load_sweep, write_table
 
 from row import Row
 
@@ -54,13 +55,15 @@ def _store_points(folder: Path, points: int) -> None:
     """Every point gets a folder and a result of its own, which is a copy of one real run's."""
     _sweep(folder, "qemu", 100, 1, 1)
     store, table = Store(folder), load_sweep(folder)
-    result = (store.folder(table["run"].iloc[0]) / RESULT_FILE).read_bytes()
+    result = (folder / table["folder"].iloc[0] / RESULT_FILE).read_bytes()
     names = [f"{number:016x}" for number in range(points)]
-    for name in names:
-        store.folder(name).mkdir()
-        (store.folder(name) / RESULT_FILE).write_bytes(result)
-        store.finish(name, 1)
-    write_table(table.iloc[[0] * points].assign(point=names, run=names), folder / TABLE_FILE)
+    places = [*map(hashed_folder, names)]
+    for name, place in zip(names, places, strict=True):
+        (folder / place).mkdir()
+        (folder / place / RESULT_FILE).write_bytes(result)
+        store.finish(place, name, 1)
+    rows = table.iloc[[0] * points].assign(point=names, run=names, folder=places)
+    write_table(rows, folder / TABLE_FILE)
 
 
 def _load_seconds(folder: Path, points: int) -> float:

@@ -1,8 +1,9 @@
 """Studies and tables for the tests of sweeps."""
 
 import pandas as pd
+from faultfloor.studies.table import typed
 
-from faultfloor.studies.table import FIGURES, LEADING, TRAILING, typed
+from faultfloor.tables.columns import FIGURES, LEADING, TRAILING
 
 from support import faultfloor, once
 

@@ -4,15 +4,16 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from faultfloor.experiments.designs import row_of
 from pytest import approx
 
 from faultfloor.config.mechanisms import STAGE_KEYS
 from faultfloor.config.resolve import resolve
 from faultfloor.errors import BadInputError
-from faultfloor.experiments import designs
-from faultfloor.experiments.designs import DESIGNS, WORKLOADS, row_of
+from faultfloor.experiments.comparison import DESIGNS, WORKLOADS
 from faultfloor.metrics import gains
 from faultfloor.results import load_result
+from manual import designs
 
 from support import faultfloor, refused
 

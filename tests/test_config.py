@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from faultfloor.config import files
-from faultfloor.config.parameters import COSTS
 from faultfloor.config.resolve import resolve
+from faultfloor.config.stages import COSTS
 from faultfloor.config.workloads import load_workload
 from faultfloor.errors import BadInputError
 from faultfloor.report.reference import parameters_page

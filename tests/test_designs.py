@@ -5,9 +5,9 @@ from pytest import approx
 
 from faultfloor.config.mechanisms import STAGE_KEYS, load_mechanism, mechanism_names
 from faultfloor.config.resolve import resolve
-from faultfloor.costs.repricing import reprice
 from faultfloor.profiles.store import load_profile
 from faultfloor.profiles.tables import flat_profile
+from faultfloor.repricing import reprice
 
 from support import QUICK, QUICK_FLAGS, faultfloor
 

@@ -8,8 +8,8 @@ from pytest import approx
 
 from faultfloor.build import guest
 from faultfloor.config.resolve import resolve
-from faultfloor.costs.repricing import reprice
 from faultfloor.errors import BadInputError
+from faultfloor.repricing import reprice
 
 from support import faultfloor, guest_folder, refused
 

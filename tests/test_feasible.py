@@ -15,7 +15,7 @@ from faultfloor.costs.feasible import Feasible, Limit, form, sum_of
 from faultfloor.costs.ranges import floor_moves, keys_of, speedup_range, stalls_of
 from faultfloor.errors import BadInputError
 from faultfloor.metrics.orders import orders
-from faultfloor.results.result import Division
+from faultfloor.results import Division
 
 # Entry has 600 cycles of stall and return 300. `int n` and `iret` take 500 to 540 of them, so a
 # fault alone pays 360 to 400. `iret` takes 90 to 110 more than `lret`.

@@ -3,8 +3,8 @@
 import pytest
 from pytest import approx
 
-from faultfloor.config.parameters import STAGES
 from faultfloor.config.resolve import resolve
+from faultfloor.config.stages import STAGES
 from faultfloor.paths import RESULTS
 from faultfloor.results import load_result
 

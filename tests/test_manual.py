@@ -6,13 +6,14 @@ import sys
 
 import pandas as pd
 import pytest
+from faultfloor.report.marks import filled
 from pytest import approx
 
 from faultfloor import api
-from faultfloor.experiments import accuracy, headlines
 from faultfloor.paths import DOCS, RESULTS, ROOT
 from faultfloor.report.exhibit import Table
-from faultfloor.report.marks import FOOTNOTE, filled
+from manual import accuracy, headlines
+from manual.pages import FOOTNOTE
 
 from support import faultfloor, refused
 

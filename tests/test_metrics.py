@@ -8,8 +8,8 @@ from pytest import approx
 
 from faultfloor import api
 from faultfloor.errors import BadInputError
+from faultfloor.studies.file import Sample
 from faultfloor.studies.samples import unit_sample
-from faultfloor.studies.study import Sample
 
 from sweep_support import ASSIST, SMALL, point, swept, table_of
 

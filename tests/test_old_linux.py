@@ -8,11 +8,11 @@ from pytest import approx
 from faultfloor import api
 from faultfloor.errors import BadInputError
 from faultfloor.experiments import floor
-from faultfloor.experiments import old_linux as stored
 from faultfloor.metrics.latencies import fault_latencies
 from faultfloor.paths import RESULTS
 from faultfloor.profiles.store import load_profile
-from faultfloor.results.tables import load_table
+from faultfloor.tables.csv_files import load_table
+from manual import old_linux as stored
 
 from support import QUICK, QUICK_FLAGS, faultfloor, refused
 from tiny_kernel import tiny_kernel

@@ -14,7 +14,7 @@ from faultfloor import api
 from faultfloor.paths import RESULTS
 from faultfloor.report.gallery import left_out
 from faultfloor.report.points import BUCKETS
-from faultfloor.results.tables import read_csv
+from faultfloor.tables.csv_files import read_csv
 
 from support import faultfloor, refused
 from sweep_support import ASSIST, SMALL, point, swept, table_of

@@ -11,7 +11,8 @@ from faultfloor import api, progress
 from faultfloor.build.libraries import chosen_workload
 from faultfloor.config.resolve import resolve
 from faultfloor.engines.engine import choose_engine
-from faultfloor.engines.job import build_job, host_files
+from faultfloor.engines.host_files import host_files
+from faultfloor.engines.job import build_job
 from faultfloor.engines.reports import figures
 from faultfloor.errors import BadInputError, RunFailedError
 from faultfloor.paths import GUEST

@@ -7,12 +7,14 @@ import subprocess
 import sys
 
 import pytest
+from faultfloor.results.provenance import Judge
+from faultfloor.sources import hash_code, hash_function
 
 from faultfloor import api
 from faultfloor.config.resolve import resolve
+from faultfloor.metrics.axes import present
 from faultfloor.paths import ROOT
-from faultfloor.results.provenance import Judge, as_text, inputs_of, present
-from faultfloor.sources import hash_code, hash_function
+from faultfloor.provenance import as_text, inputs_of
 
 from support import QUICK
 

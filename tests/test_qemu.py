@@ -5,11 +5,11 @@ import subprocess
 import pytest
 from pytest import approx
 
-from faultfloor import validation
 from faultfloor.build import guest
 from faultfloor.config import files
-from faultfloor.config.parameters import QEMU
+from faultfloor.config.core import QEMU
 from faultfloor.engines.engine import choose_engine
+from faultfloor.experiments import validation
 
 from support import faultfloor, refused, script
 

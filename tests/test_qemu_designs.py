@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 from faultfloor.config.mechanisms import load_mechanism, mechanism_names
-from faultfloor.experiments.designs import load_comparison
+from faultfloor.experiments.comparison import load_comparison
 from faultfloor.metrics.latencies import fault_latencies
 from faultfloor.paths import MODELS
 from faultfloor.profiles.store import load_profile

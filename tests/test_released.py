@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from pytest import approx
+from released.interface import flags, parameters
 
 from faultfloor import api
 from faultfloor.cli.main import build_parser
@@ -14,10 +15,9 @@ from faultfloor.config.parameters import PARAMETERS
 from faultfloor.config.resolve import resolve
 from faultfloor.experiments import findings
 from faultfloor.hardware.measurement import load_measurement
-from faultfloor.results.tables import load_table
+from faultfloor.tables.csv_files import load_table
 from faultfloor.traces.format import read_faults, read_header
 
-from released.interface import flags, parameters
 from support import QUICK, QUICK_FLAGS, faultfloor
 
 pytestmark = pytest.mark.filterwarnings("ignore::faultfloor.results.StaleResultWarning")
@@ -117,11 +117,11 @@ def test_a_command_works_on_what_the_first_release_wrote(stored, words):
 
 
 def test_the_functions_that_the_runner_replaced_give_their_tables(tmp_path, simulate):
-    from faultfloor.cases import named
     from faultfloor.comparison.runs import compare
     from faultfloor.survey import survey
 
     from faultfloor.engines.engine import choose_engine
+    from faultfloor.experiments.catalog import named
 
     runs = [("loop", named(["zero-page"])[0].config("haswell", QUICK))]
     cycles = simulate(engine="qemu").roi.cycles

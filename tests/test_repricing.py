@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from faultfloor.config.parameters import PRICED, STAGES
-from faultfloor.costs.repricing import reprice, reprice_points
+from faultfloor.config.stages import STAGES, SYSTEM_INSTRUCTIONS
 from faultfloor.errors import BadInputError
+from faultfloor.repricing import reprice, reprice_points
 from faultfloor.results import load_result
 
 from support import LONG_ON_GEM5, faultfloor, refused
@@ -52,7 +52,7 @@ def test_the_cheapest_point_is_as_simulated(simulate, base):
 @pytest.mark.parametrize(
     ("workload", "point"),
     [
-        ("crossings", {f"{name}.cycles": 300 for name in PRICED}),
+        ("crossings", {f"{name}.cycles": 300 for name in SYSTEM_INSTRUCTIONS}),
         ("probes", {"return.mode.same_privilege_cycles": 9000}),
         ("misbehave", {"entry.assist.interrupt_cycles": 50_000}),
     ],

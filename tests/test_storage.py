@@ -15,9 +15,10 @@ from faultfloor.errors import BadInputError, RunFailedError
 from faultfloor.experiments import floor
 from faultfloor.experiments.catalog import cases
 from faultfloor.experiments.survey import load_survey
-from faultfloor.results import StaleResultWarning, load_result, result_folder
-from faultfloor.results.tables import write_csv
+from faultfloor.result_folders import result_folder
+from faultfloor.results import StaleResultWarning, load_result
 from faultfloor.storage import minding_disks
+from faultfloor.tables.csv_files import write_csv
 
 STORED = Path(__file__).parents[1] / "results"
 SAMPLE = STORED / "floor" / "haswell-baseline"

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from faultfloor import api
-from faultfloor.runner.batch import Slurm
+from faultfloor.runner.points import Slurm
 from faultfloor.runner.slurm import task_mib
 
 from one_node_slurm import one_node_slurm

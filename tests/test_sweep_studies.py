@@ -5,12 +5,12 @@ import random
 
 import pytest
 
+from faultfloor.config.keys import is_what_if
 from faultfloor.config.resolve import resolve
 from faultfloor.errors import BadInputError
 from faultfloor.paths import STUDIES
-from faultfloor.runner.cases import Engines
-from faultfloor.studies.keys import is_what_if
-from faultfloor.studies.space import Space
+from faultfloor.runner.points import Engines
+from faultfloor.traces.spaces import Space
 
 from support import faultfloor, refused
 from sweep_support import ASSIST, SMALL, write_study

@@ -13,9 +13,10 @@ import pytest
 from faultfloor import api
 from faultfloor.config.text import decoded
 from faultfloor.errors import BadInputError
-from faultfloor.experiments import chases, findings, host, probes, replays, sampling
+from faultfloor.experiments import findings, host, probes, sampling
 from faultfloor.paths import RESULTS
-from faultfloor.results.tables import Schema, load_table
+from faultfloor.tables.csv_files import Schema, load_table
+from manual import chases, replays
 
 pytestmark = pytest.mark.filterwarnings("ignore::faultfloor.results.StaleResultWarning")
 

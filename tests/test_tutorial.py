@@ -9,7 +9,7 @@ from pytest import approx
 
 from faultfloor import api
 from faultfloor.paths import DOCS, GUEST
-from faultfloor.results.tables import read_csv
+from faultfloor.tables.csv_files import read_csv
 
 from support import COMMAND, script
 

@@ -1,20 +1,17 @@
 """What the command line does, and all that a notebook needs, for Python. See docs/api.md."""
 
-from faultfloor.calls import compare, evidence, investigate, reproduce, run, survey, validate
-from faultfloor.costs.repricing import reprice, reprice_points
-from faultfloor.errors import BadInputError, FaultFloorError, RunFailedError
-from faultfloor.experiments.archive import archive_sweep
-from faultfloor.experiments.designs import (
-    designs_figure,
-    gains_table,
-    leaders_table,
-    load_comparison,
-    memory_table,
-    orders_table,
-    ranking_table,
-    summary_table,
-    walker_table,
+from faultfloor.calls import (
+    compare,
+    evidence,
+    investigate,
+    reproduce,
+    run,
+    run_sweep,
+    survey,
+    validate,
 )
+from faultfloor.errors import BadInputError, FaultFloorError, Queued, RunFailedError
+from faultfloor.experiments.comparison import load_comparison
 from faultfloor.experiments.findings import Findings, load_findings
 from faultfloor.experiments.floor import (
     breakdown_figure,
@@ -26,17 +23,26 @@ from faultfloor.experiments.floor import (
 from faultfloor.experiments.instructions import load_hardware_errors
 from faultfloor.experiments.investigations import exhibits_of
 from faultfloor.experiments.survey import FAULT_KINDS, load_survey, workloads_figure
-from faultfloor.experiments.sweep import run_sweep
 from faultfloor.experiments.validation import load_validation
+from faultfloor.metrics.archive import archive_sweep
 from faultfloor.metrics.axes import IncompleteWarning
 from faultfloor.metrics.gains import gains
 from faultfloor.metrics.inverse import required_floor
 from faultfloor.metrics.latencies import latencies
+from faultfloor.metrics.means import geomeans, intervals
 from faultfloor.metrics.pareto import error_summary, pareto, screening_errors
 from faultfloor.metrics.sensitivity import sensitivity
-from faultfloor.metrics.speedups import geomeans, intervals, speedups
+from faultfloor.metrics.speedups import speedups
 from faultfloor.profiles.store import load_profile
 from faultfloor.profiles.tables import diff_profiles, flat_profile
+from faultfloor.report.comparisons import (
+    designs_figure,
+    gains_table,
+    memory_table,
+    orders_table,
+    summary_table,
+    walker_table,
+)
 from faultfloor.report.fronts import pareto_chart
 from faultfloor.report.gallery import Gallery
 from faultfloor.report.grouped import speedup_chart
@@ -44,8 +50,9 @@ from faultfloor.report.paper import Chart, save_figure
 from faultfloor.report.points import breakdown_chart, latency_chart
 from faultfloor.report.space import heatmap_chart, screening_chart, sensitivity_chart
 from faultfloor.report.tables import latex_table, save_table
+from faultfloor.repricing import reprice, reprice_points
 from faultfloor.results import Result, StaleResultWarning, load_result
-from faultfloor.studies.table import load_sweep
+from faultfloor.tables.files import load_sweep
 
 __all__ = [
     "FAULT_KINDS",
@@ -55,6 +62,7 @@ __all__ = [
     "Findings",
     "Gallery",
     "IncompleteWarning",
+    "Queued",
     "Result",
     "RunFailedError",
     "StaleResultWarning",
@@ -80,7 +88,6 @@ __all__ = [
     "latencies",
     "latency_chart",
     "latex_table",
-    "leaders_table",
     "load_comparison",
     "load_findings",
     "load_hardware_errors",
@@ -94,7 +101,6 @@ __all__ = [
     "orders_table",
     "pareto",
     "pareto_chart",
-    "ranking_table",
     "reprice",
     "reprice_points",
     "reproduce",

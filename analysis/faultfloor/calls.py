@@ -1,180 +1,345 @@
-"""The commands that simulate, as functions. Their arguments are those of the command line."""
+"""The commands that simulate, as functions. Their arguments are the command line's options.
+
+With `slurm`, a function raises `Queued` until the jobs have ended.
+"""
 
 import os
-from collections.abc import Iterable, Mapping
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, TypedDict, Unpack
 
 import pandas as pd
 
-from faultfloor.build.libraries import chosen_workload
+from faultfloor.arguments import Many, PathName, Values, checked_call, paths_of
+from faultfloor.build import bundle
+from faultfloor.build.tools import SOURCE_VARIABLE
 from faultfloor.calibration.review import examine
 from faultfloor.config.files import preset_names
 from faultfloor.config.resolve import resolve
-from faultfloor.engines.engine import choose_engine, run_aside
+from faultfloor.engines.engine import choose_engine
 from faultfloor.errors import BadInputError
-from faultfloor.experiments import catalog, floor, instructions, investigations, validation
-from faultfloor.experiments import designs as comparing
+from faultfloor.experiments import (
+    catalog,
+    comparison,
+    floor,
+    instructions,
+    investigations,
+    validation,
+)
 from faultfloor.experiments import survey as surveying
-from faultfloor.experiments.experiment import Runner
 from faultfloor.experiments.findings import Findings, load_findings
 from faultfloor.results import Result
-from faultfloor.runner.cases import Engines
+from faultfloor.runner.dispatch import Runner
+from faultfloor.runner.estimate import estimate
+from faultfloor.runner.points import Engines
 from faultfloor.storage import check_new
-
-Place = str | os.PathLike[str]
-Values = Mapping[str, object] | None
-
-
-def _texts(name: str, given: Iterable[object]) -> list[str]:
-    if isinstance(given, str | os.PathLike):
-        raise BadInputError(f"{name} takes a list, as in {name}=[{str(given)!r}]")
-    return list(map(str, given))
+from faultfloor.studies.expansion import load_study, study_of
+from faultfloor.studies.file import GivenWorkload
 
 
-def _values(given: Values) -> dict[str, object]:
+class Tools(TypedDict, total=False):
+    """Where gem5, Linux's source and a bundle are, if not in their usual places."""
+
+    gem5: PathName | None
+    kernel_source: PathName | None
+    from_bundle: PathName | None
+
+
+@contextmanager
+def _engines(given: Tools, gem5_options: Many[str] = ()) -> Iterator[Engines]:
+    """The variables also reach workers and Slurm's tasks."""
+    paths = {SOURCE_VARIABLE: given.get("kernel_source"), bundle.VARIABLE: given.get("from_bundle")}
+    variables = {name: str(Path(path).absolute()) for name, path in paths.items() if path}
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        gem5 = given.get("gem5")
+        yield Engines(os.fspath(gem5) if gem5 else None, tuple(gem5_options))
+    finally:
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+def _engine_name(name: str | None, engines: Engines) -> str:
+    return choose_engine(name, engines.gem5, None, engines.options).name
+
+
+def _texts(given: Many[PathName]) -> list[str]:
+    return [os.fspath(path) for path in given]
+
+
+def _text(given: PathName | None) -> str | None:
+    return os.fspath(given) if given else None
+
+
+def _values(given: Values | None) -> dict[str, object]:
     pairs = (given or {}).items()
     return {key: str(value) if isinstance(value, os.PathLike) else value for key, value in pairs}
 
 
-def _engines(gem5: Place | None, kernel: Place | None = None) -> Engines:
-    return Engines(str(gem5) if gem5 else None, Path(kernel) if kernel else None)
+def given_workload(
+    workload: PathName | None,
+    program: PathName | None,
+    shell: str | None,
+    args: Many[object],
+    inputs: Many[PathName],
+    env: Values | None,
+    stdin: PathName | None,
+) -> GivenWorkload:
+    return GivenWorkload.model_construct(
+        workload=_text(workload),
+        program=_text(program),
+        shell=shell,
+        args=[*map(str, args)],
+        inputs=_texts(inputs),
+        env=dict(env or {}),
+        stdin=_text(stdin),
+    )
 
 
+@contextmanager
+def _folder(out: PathName | None) -> Iterator[Path]:
+    """Without `out`, the folder stays only after a run has failed, for its logs."""
+    if out:
+        yield Path(out)
+        return
+    folder = Path(tempfile.mkdtemp(prefix="faultfloor-"))
+    try:
+        yield folder
+    except BadInputError:
+        shutil.rmtree(folder)
+        raise
+    shutil.rmtree(folder)
+
+
+@checked_call
 def run(
-    workload: Place | None = None,
+    workload: PathName | None = None,
     *,
-    machine: Place = "haswell",
-    design: Place = "baseline",
+    machine: PathName = "haswell",
+    design: PathName | Many[PathName] = "baseline",
     engine: str | None = None,
     cpu: str = "o3",
     cores: int = 1,
-    set: Values = None,
-    out: Place | None = None,
+    set: Values | None = None,
+    out: PathName | None = None,
     full: bool = False,
-    program: Place | None = None,
-    args: Iterable[object] = (),
-    inputs: Iterable[Place] = (),
-    gem5: Place | None = None,
-    kernel: Place | None = None,
-    trace: Place | None = None,
+    program: PathName | None = None,
+    args: Many[object] = (),
+    inputs: Many[PathName] = (),
     shell: str | None = None,
-    env: Values = None,
-    stdin: Place | None = None,
-) -> Result:
-    """Simulate a workload, a `program` or a `shell` command. Without `out`, no files are kept."""
-    chosen = chosen_workload(
-        str(workload) if workload else None,
-        Path(program) if program else None,
-        _texts("args", args),
-        [*map(Path, _texts("inputs", inputs))],
-        shell,
-        {name: str(value) for name, value in (env or {}).items()},
-        Path(stdin) if stdin else None,
-    )
-    config = resolve(
-        chosen, str(machine), str(design), cpu=cpu, cores=cores, overrides=_values(set), full=full
-    )
+    env: Values | None = None,
+    stdin: PathName | None = None,
+    kernel: PathName | None = None,
+    trace: PathName | None = None,
+    jobs: int | None = None,
+    gem5_options: Many[str] = (),
+    **tools: Unpack[Tools],
+) -> Any:
+    """Simulate a workload, a `program` or a `shell` command, and return its `Result`.
+
+    For a list of designs it returns a list, and the first is the reference of the others. Without
+    `out`, no files are kept.
+    """
+    first, *others = paths_of(design, "design")
+    if trace and others:
+        raise BadInputError("--trace takes one --design")
     if trace:
         check_new(Path(trace))
-    given = _engines(gem5, kernel)
-    simulator = choose_engine(engine, given.gem5, given.kernel, (), Path(trace) if trace else None)
-    return simulator.run(config, Path(out)) if out else run_aside(simulator, config)
+    with _engines(tools, gem5_options) as engines, _folder(out) as folder:
+        runner = Runner(engines, jobs)
+        study = study_of(
+            engines,
+            workloads=[given_workload(workload, program, shell, args, inputs, env, stdin)],
+            machines=_texts([machine]),
+            reference=first if others else None,
+            designs=others or [first],
+            engine=_engine_name(engine, engines),
+            cpu=cpu,
+            cores=cores,
+            full=full,
+            kernel=_text(kernel),
+            set=_values(set),
+        ).in_folders(lambda point: point.base.design.name if others else ".")
+        if trace:
+            study = replace(
+                study, points=[replace(*study.points, trace=str(Path(trace).absolute()))]
+            )
+        results = [each.result for each in runner.finish(study, folder, foreground=True)]
+    return results[0] if isinstance(design, str | os.PathLike) else results
 
 
-def reproduce(
-    out: Place,
-    *,
-    engine: str | None = None,
-    set: Values = None,
+@checked_call
+def run_sweep(
+    study: PathName | Mapping[str, Any],
+    out: PathName,
     jobs: int | None = None,
-    gem5: Place | None = None,
-    kernel: Place | Iterable[Place] | None = None,
-) -> list[Result]:
-    """The zero-page loop on Haswell and Core Duo, for `floor_table` and `breakdown_table`."""
-    engines = _engines(gem5)
-    kernels = map(Path, [kernel] if isinstance(kernel, str | os.PathLike) else kernel or ())
-    planned = floor.experiment(engines[engine].name, _values(set), kernels, bool(engine))
-    return [each.result for each in Runner(engines, jobs).conduct(planned, Path(out))]
+    *,
+    kernel: PathName | None = None,
+    dry_run: bool = False,
+    slurm: bool = False,
+    **tools: Unpack[Tools],
+) -> Any:
+    """Run what `out` lacks of a study, and return its table. A `dry_run` returns an `Estimate`.
+
+    The study is a file, or a dict of the same keys, whose paths lead from the current folder.
+    """
+    with _engines(tools) as engines:
+        runner = Runner(engines, jobs, slurm)
+        source = study if isinstance(study, Mapping) else Path(study)
+        planned = load_study(source, engines, Path(kernel) if kernel else None)
+        if dry_run:
+            return estimate(planned, Path(out), engines)
+        return runner.sweep(planned, Path(out))
 
 
+@checked_call
 def compare(
-    out: Place,
-    designs: Iterable[Place] = (),
+    out: PathName,
+    designs: Many[PathName] = (),
     *,
-    workloads: Iterable[str] = (),
-    machines: Iterable[Place] = (),
+    workloads: Many[PathName] = (),
+    machines: Many[PathName] = (),
     engine: str | None = None,
-    set: Values = None,
+    cpu: str = "o3",
+    cores: int = 1,
+    set: Values | None = None,
+    full: bool = False,
+    program: PathName | None = None,
+    args: Many[object] = (),
+    inputs: Many[PathName] = (),
+    shell: str | None = None,
+    env: Values | None = None,
+    stdin: PathName | None = None,
+    kernel: PathName | None = None,
     jobs: int | None = None,
-    gem5: Place | None = None,
-    kernel: Place | None = None,
+    slurm: bool = False,
+    gem5_options: Many[str] = (),
+    **tools: Unpack[Tools],
 ) -> pd.DataFrame:
     """A row for each design and the baseline, on each workload and machine."""
-    engines = _engines(gem5, kernel)
-    names = _texts("designs", designs), _texts("workloads", workloads), _texts("machines", machines)
-    planned = comparing.experiment(engines[engine].name, *names, _values(set))
-    Runner(engines, jobs).conduct(planned, Path(out))
-    return comparing.load_comparison(Path(out) / comparing.TABLE_FILE)
+    chosen: list[str | GivenWorkload] = [*dict.fromkeys(_texts(workloads))]
+    if any((program, shell, args, inputs, env, stdin)):
+        chosen.append(given_workload(None, program, shell, args, inputs, env, stdin))
+    with _engines(tools, gem5_options) as engines:
+        runner = Runner(engines, jobs, slurm)
+        if full and not (engine or engines.gem5 or engines.options):
+            engine = "qemu"
+        names = _texts(designs), chosen, _texts(machines)
+        keys: dict[str, Any] = {"cpu": cpu, "cores": cores, "kernel": _text(kernel)}
+        name = _engine_name(engine, engines)
+        runner.finish(
+            comparison.study(engines, name, *names, _values(set), full, **keys), Path(out)
+        )
+    return comparison.load_comparison(Path(out) / comparison.DESIGNS_FILE)
 
 
-def evidence(
-    machine: Place = "haswell",
+@checked_call
+def reproduce(
+    out: PathName,
     *,
     engine: str | None = None,
-    set: Values = None,
-    gem5: Place | None = None,
+    set: Values | None = None,
+    kernel: PathName | Many[PathName] | None = None,
+    jobs: int | None = None,
+    slurm: bool = False,
+    gem5_options: Many[str] = (),
+    **tools: Unpack[Tools],
+) -> list[Result]:
+    """The zero-page loop on Haswell and Core Duo, for `floor_table` and `breakdown_table`."""
+    kernels = map(Path, paths_of(kernel, "kernel") if kernel else ())
+    with _engines(tools, gem5_options) as engines:
+        study = floor.study(_engine_name(engine, engines), _values(set), kernels, bool(engine))
+        return [each.result for each in Runner(engines, jobs, slurm).finish(study, Path(out))]
+
+
+@checked_call
+def evidence(
+    machine: PathName = "haswell",
+    *,
+    engine: str | None = None,
+    set: Values | None = None,
+    **tools: Unpack[Tools],
 ) -> pd.DataFrame:
     """A row for each probe and each measurement of it, with what the machine simulates."""
-    config = resolve("zero-page", str(machine), overrides=_values(set))
-    return examine(choose_engine(engine, _engines(gem5).gem5), config).rows
+    config = resolve("zero-page", os.fspath(machine), overrides=_values(set))
+    with _engines(tools) as engines:
+        return examine(choose_engine(engine, engines.gem5), config).rows
 
 
+@checked_call
 def survey(
-    out: Place,
-    cases: Iterable[str] = (),
+    out: PathName,
+    cases: Many[str] = (),
     *,
-    machine: Place = "haswell",
-    set: Values = None,
+    machine: PathName = "haswell",
+    set: Values | None = None,
     full: bool = False,
     jobs: int | None = None,
+    slurm: bool = False,
+    **tools: Unpack[Tools],
 ) -> pd.DataFrame:
     """Each workload's floor share and kinds of fault, on the QEMU engine."""
-    planned = surveying.experiment(_texts("cases", cases), str(machine), _values(set), full)
-    Runner(Engines(), jobs).conduct(planned, Path(out))
-    return surveying.load_survey(Path(out) / surveying.TABLE_FILE)
+    with _engines(tools) as engines:
+        study = surveying.study(engines, list(cases), os.fspath(machine), _values(set), full)
+        Runner(engines, jobs, slurm).finish(study, Path(out))
+    return surveying.load_survey(Path(out) / surveying.SURVEY_FILE)
 
 
+@checked_call
 def validate(
-    out: Place,
-    cases: Iterable[str] = (),
+    out: PathName,
+    cases: Many[str] = (),
     *,
-    machines: Iterable[Place] = (),
-    set: Values = None,
+    machines: Many[PathName] = (),
+    engine: str | None = None,
+    fit: bool = False,
+    set: Values | None = None,
     jobs: int | None = None,
-    gem5: Place | None = None,
+    slurm: bool = False,
+    **tools: Unpack[Tools],
 ) -> pd.DataFrame:
     """The QEMU engine's error against gem5, for each figure of each case.
 
-    Of `instruction-loops` alone, it is each engine's error against hardware.
+    Of `instruction-loops` alone, it is each engine's error against hardware. With `fit`, the
+    table's `attrs["fitted"]` has the values that were fitted first.
     """
-    names = _texts("machines", machines) or preset_names("machine")
-    planned = validation.experiment(catalog.named(_texts("cases", cases)), names, _values(set))
-    Runner(_engines(gem5), jobs).conduct(planned, Path(out))
-    if validation.TABLE_FILE not in planned.tables:
-        return instructions.load_hardware_errors(Path(out) / instructions.TABLE_FILE)
-    return validation.load_validation(Path(out) / validation.TABLE_FILE)
+    chosen, names = catalog.named(list(cases)), _texts(machines) or preset_names("machine")
+    with _engines(tools) as engines:
+        runner, fitted = Runner(engines, jobs, slurm), {}
+        study = validation.study(engines, chosen, names, _values(set), engine)
+        if fit:
+            fitted = validation.fit_core(engines, names)
+            study = validation.study(engines, chosen, names, {**fitted, **_values(set)}, engine)
+        runner.finish(study, Path(out))
+    if validation.compares_engines(study.points):
+        table = validation.load_validation(Path(out) / validation.VALIDATION_FILE)
+    else:
+        table = instructions.load_hardware_errors(Path(out) / instructions.HARDWARE_FILE)
+    table.attrs["fitted"] = fitted
+    return table
 
 
+@checked_call
 def investigate(
     name: str,
-    out: Place,
+    out: PathName,
+    *,
     full: bool = False,
-    machine: Place = "haswell",
-    set: Values = None,
-    gem5: Place | None = None,
+    machine: PathName = "haswell",
+    set: Values | None = None,
+    width: str = "acm-wide",
     jobs: int | None = None,
+    slurm: bool = False,
+    **tools: Unpack[Tools],
 ) -> Findings:
     """Repeat one of the four published studies. `exhibits_of` gives its tables and figures."""
-    planned = investigations.experiment(name, full, str(machine), _values(set))
-    Runner(_engines(gem5), jobs).conduct(planned, Path(out))
-    return load_findings(Path(out), name)
+    study = investigations.study(name, full, os.fspath(machine), _values(set), width)
+    with _engines(tools) as engines:
+        Runner(engines, jobs, slurm).finish(study, Path(out))
+    return load_findings(out, name)

@@ -36,6 +36,7 @@ class Queued(Exception):
     """No failure: the work is left to Slurm, so the command has nothing more to show."""
 
     def __init__(self, jobs: list[int], out: Path) -> None:
+        self.jobs = jobs
         super().__init__(
             f"Submitted the jobs {' '.join(map(str, jobs))}. See `faultfloor status {out}`."
         )

@@ -212,8 +212,6 @@ Recipes::Recipes(const Settings &settings) : table(settings)
             recipe.latency -=
                 std::min(pipelineCycles(settings, recipe.kind, timing), timing.cycles - 1);
     }
-    if (const auto cycles = settings.find("qemu.divide_cycles"))
-        byClass[Divide].latency = byClass[Divide64].latency = *cycles;
 }
 
 Recipe

@@ -6,14 +6,8 @@ from pathlib import Path
 from elftools.elf.elffile import ELFFile
 
 from faultfloor.build import linux, tools, trees
-from faultfloor.build.images import WORD_SIZES as WORD_SIZES
-from faultfloor.build.images import vmlinux_of
+from faultfloor.build.images import WORD_SIZES, vmlinux_of
 from faultfloor.build.scons import build, compiler_version
-from faultfloor.build.tools import C_LIBRARIES as C_LIBRARIES
-from faultfloor.build.tools import KERNEL_TOOLS as KERNEL_TOOLS
-from faultfloor.build.tools import LINUX_SOURCE as LINUX_SOURCE
-from faultfloor.build.tools import check_kernel_tools as check_kernel_tools
-from faultfloor.build.tools import linux_source as linux_source
 from faultfloor.config import kernels
 from faultfloor.config.workloads import program_sources
 from faultfloor.paths import BENCHMARKS, GUEST

@@ -14,7 +14,7 @@ from elftools.elf.elffile import ELFFile
 
 from faultfloor.build.cpio import ELF_MAGIC
 from faultfloor.config.scripts import SHELL, find_program, interpreter_of
-from faultfloor.config.workloads import Workload, load_workload, program_workload
+from faultfloor.config.workloads import Workload, load_workload, program_workload, workload_names
 from faultfloor.errors import BadInputError
 from faultfloor.processes import ask
 
@@ -164,17 +164,23 @@ def chosen_workload(
     shell: str | None = None,
     variables: Mapping[str, str] | None = None,
     stdin: Path | None = None,
+    folder: Path = Path(),
 ) -> Workload:
-    """A workload by its name or folder, or else the user's program if the guest could run it."""
+    """A workload by its name or folder, or else the user's program if the guest could run it.
+
+    Paths lead from `folder`.
+    """
     if sum(map(bool, (name, program, shell))) != 1:
         raise BadInputError("give either a workload or --program FILE or --shell COMMAND")
     if shell:
         program, arguments = SHELL, ["-c", shell, *(["sh", *arguments] if arguments else [])]
     if program:
-        check_program(program := find_program(program))
-        return program_workload(program, arguments, inputs, variables=variables, stdin=stdin)
+        check_program(folder / (program := find_program(program, folder)))
+        return program_workload(program, arguments, inputs, folder, variables, stdin)
     if inputs or arguments or variables or stdin:
         raise BadInputError(
             "--input, --env, --stdin, and arguments after `--`, go with --program or --shell"
         )
-    return load_workload(str(name))
+    assert name
+    is_own = name not in workload_names() and ("/" in name or (folder / name).is_dir())
+    return load_workload(f"{folder / name}/" if is_own else name)

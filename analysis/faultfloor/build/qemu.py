@@ -6,9 +6,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from faultfloor.build.modules import SEARCH_BESIDE, add_zydis
-from faultfloor.build.modules import ZYDIS_HEADER as ZYDIS_HEADER
-from faultfloor.build.modules import check_zydis as check_zydis
+from faultfloor.build.modules import SEARCH_BESIDE, add_zydis, check_zydis
 from faultfloor.build.scons import build, compiler_version
 from faultfloor.errors import BadInputError
 from faultfloor.paths import GUEST, MODELS, ROOT

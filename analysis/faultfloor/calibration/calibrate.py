@@ -7,9 +7,11 @@ from faultfloor.calibration.fit import Fitted, Observe, check_targets, fit
 from faultfloor.calibration.solve import solve
 from faultfloor.config.evidence import Evidence
 from faultfloor.config.files import FROM_EVIDENCE, Setting
-from faultfloor.config.parameters import PARAMETERS, PRICED, STAGES
+from faultfloor.config.parameters import PARAMETERS
 from faultfloor.config.resolve import Config
-from faultfloor.engines.engine import Engine, run_aside
+from faultfloor.config.stages import STAGES, SYSTEM_INSTRUCTIONS
+from faultfloor.engines.base import Engine
+from faultfloor.engines.engine import run_aside
 from faultfloor.errors import BadInputError, RunFailedError
 from faultfloor.hardware import bare
 from faultfloor.hardware.measurement import Measurement
@@ -84,7 +86,7 @@ def _inherited(config: Config) -> list[str]:
     machine = config.machine
     return [
         name
-        for name in (*STAGES, *PRICED)
+        for name in (*STAGES, *SYSTEM_INSTRUCTIONS)
         if (key := f"target.{name}") not in machine.users
         and config.settings[key] == machine.settings.get(key)
     ]
@@ -97,7 +99,9 @@ def targets_of(config: Config, measurement: Measurement | None) -> tuple[Targets
     """
     if config["microcode"] == "stock":
         raise BadInputError("stock microcode has no costs to fit")
-    priced = {name: config[f"target.{name}"] for name in PRICED if config[f"target.{name}"]}
+    priced = {
+        name: config[f"target.{name}"] for name in SYSTEM_INSTRUCTIONS if config[f"target.{name}"]
+    }
     totals = {
         name: measurement.cycles[name].value if measurement else config[f"target.{name}"]
         for name in STAGES

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
-from faultfloor.config.parameters import MAX_CYCLES, STAGES
 from faultfloor.config.resolve import Config
+from faultfloor.config.stages import MAX_CYCLES, STAGES
 from faultfloor.errors import BadInputError, RunFailedError
 
 MAX_ROUNDS = 8

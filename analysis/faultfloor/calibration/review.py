@@ -11,7 +11,8 @@ from faultfloor.config.resolve import Config
 from faultfloor.config.stages import STAGES
 from faultfloor.costs.feasible import WITHOUT_COST, Feasible, Limit, form, sum_of
 from faultfloor.costs.ranges import stalls_of
-from faultfloor.engines.engine import Engine, run_aside
+from faultfloor.engines.base import Engine
+from faultfloor.engines.engine import run_aside
 from faultfloor.errors import BadInputError
 from faultfloor.hardware import bare
 

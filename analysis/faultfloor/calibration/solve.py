@@ -10,7 +10,7 @@ from faultfloor.config.resolve import Config
 from faultfloor.config.stages import STAGES
 from faultfloor.costs.feasible import PATHS, WITHOUT_COST, Feasible, Limit, form
 from faultfloor.costs.ranges import keys_of, stalls_of
-from faultfloor.engines.engine import Engine
+from faultfloor.engines.base import Engine
 from faultfloor.errors import BadInputError
 from faultfloor.hardware import bare
 

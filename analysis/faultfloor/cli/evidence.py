@@ -4,7 +4,7 @@ import json
 
 from faultfloor.cli import options
 from faultfloor.cli.options import Arguments, Commands
-from faultfloor.cli.output import print_notes, print_table
+from faultfloor.cli.output import print_frame, print_notes
 from faultfloor.config.resolve import resolve
 from faultfloor.errors import RunFailedError
 
@@ -27,7 +27,7 @@ def evidence(arguments: Arguments) -> None:
     from faultfloor.calibration.review import examine
     from faultfloor.calibration.solve import contradiction
     from faultfloor.engines.engine import choose_engine
-    from faultfloor.experiments.evidence import review_tables
+    from faultfloor.report.evidence import review_tables
 
     config = resolve("zero-page", arguments.machine, overrides=options.overrides_of(arguments))
     engine = choose_engine(arguments.engine, arguments.gem5)
@@ -46,7 +46,7 @@ def evidence(arguments: Arguments) -> None:
     else:
         print(f"{config.machine.name}, simulated by {engine.name}")
         for title, shown in review_tables(review).items():
-            print_table(title, list(shown.columns), shown.to_numpy().tolist())
+            print_frame(title, shown)
         sources = (
             f"{row.probe}: {row.source}. {row.note}".strip() for row in config.machine.evidence
         )

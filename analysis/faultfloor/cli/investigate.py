@@ -4,7 +4,7 @@ from pathlib import Path
 
 from faultfloor.cli import options
 from faultfloor.cli.options import Arguments, Commands
-from faultfloor.cli.output import print_notes, print_table
+from faultfloor.cli.output import print_frame, print_notes
 from faultfloor.experiments import INVESTIGATIONS
 
 
@@ -22,22 +22,18 @@ def register(commands: Commands) -> None:
 
 def investigate(arguments: Arguments) -> None:
     """Repeat a published study of clearing pages, many cores, mitigations or kernel time."""
-    from faultfloor.experiments import investigations
-    from faultfloor.experiments.findings import RUNS_FILE, load_findings
+    from faultfloor import calls
+    from faultfloor.cli.summaries import print_caveats
+    from faultfloor.experiments.findings import RUNS_FILE
+    from faultfloor.experiments.investigations import REPORT_FOLDER, exhibits_of
     from faultfloor.report.paper import Chart
+    from faultfloor.tables.files import load_sweep
 
-    name, out = arguments.name, arguments.out or options.OUT / arguments.name
-    planned = investigations.experiment(
-        name, arguments.full, arguments.machine, options.overrides_of(arguments), arguments.width
-    )
-    done = options.runner_of(arguments).conduct(planned, out)
-    for title, exhibit in investigations.exhibits_of(load_findings(out, name)).items():
+    out = arguments.out or options.OUT / arguments.name
+    for title, exhibit in exhibits_of(options.call(calls.investigate, arguments, out=out)).items():
         if not isinstance(exhibit, Chart):
-            cells = exhibit.cells
-            print_table(
-                f"{title}, on {exhibit.maker}", list(cells.columns), cells.to_numpy().tolist()
-            )
-    quick = ["The quick size shows only that it runs. Add --full for figures to quote."]
-    caveats = (note for each in done for note in each.result.caveats)
-    print_notes([*caveats, *quick * (not arguments.full)])
-    print(f"Runs: {out / RUNS_FILE}\nTables and figures: {out / investigations.REPORT_FOLDER}")
+            print_frame(f"{title}, on {exhibit.maker}", exhibit.cells)
+    print_caveats(load_sweep(out), out)
+    if not arguments.full:
+        print_notes(["The quick size shows only that it runs. Add --full for figures to quote."])
+    print(f"Runs: {out / RUNS_FILE}\nTables and figures: {out / REPORT_FOLDER}")

@@ -18,7 +18,7 @@ STOPPING = (signal.SIGINT, signal.SIGTERM)
 # They take a while to load, so that is left until Ctrl-C has its handler.
 COMMAND_MODULES = (
     *("reproduce", "run", "sweep", "trace", "compare", "investigate", "profile", "survey"),
-    *("reprice", "validate", "redraw", "calibrate", "evidence", "measure", "listing", "doctor"),
+    *("reprice", "validate", "calibrate", "evidence", "measure", "listing", "doctor"),
 )
 
 
@@ -26,8 +26,11 @@ class Stopped(KeyboardInterrupt):
     """If a plain one leaves `exec`, as when a dataclass is made, Python kills itself at exit."""
 
 
-def build_parser(command: str = "") -> "argparse.ArgumentParser":
-    """For a `command` that has a module of its name, only that module is loaded."""
+def build_parser(command: str = "", module: str = "") -> "argparse.ArgumentParser":
+    """For a `command` that has a module of its name, only that module is loaded.
+
+    With `module`, the parser has that module's commands in place of ours.
+    """
     import argparse
 
     parser = argparse.ArgumentParser(
@@ -37,12 +40,13 @@ def build_parser(command: str = "") -> "argparse.ArgumentParser":
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name in [command] if command in COMMAND_MODULES else COMMAND_MODULES:
-        importlib.import_module(f"faultfloor.cli.{name}").register(commands)
+    ours = [command] if command in COMMAND_MODULES else COMMAND_MODULES
+    for name in [module] if module else (f"faultfloor.cli.{name}" for name in ours):
+        importlib.import_module(name).register(commands)
     return parser
 
 
-def _command(words: list[str]) -> int:
+def _command(words: list[str], module: str) -> int:
     from faultfloor.errors import FaultFloorError, Queued
     from faultfloor.storage import NO_ROOM, disk_full
 
@@ -50,11 +54,11 @@ def _command(words: list[str]) -> int:
     # A compiled library that is interrupted as it loads may panic, so Ctrl-C waits for the imports.
     signal.pthread_sigmask(signal.SIG_BLOCK, STOPPING)
     try:
-        parser = build_parser(*words[:1])
+        parser = build_parser("".join(words[:1]), module)
     finally:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOPPING)
     arguments = parser.parse_args(words[:ours])
-    arguments.passed_on = words[ours + 1 :]
+    arguments.args = words[ours + 1 :]
     try:
         status = int(arguments.command(arguments) or 0)
         sys.stdout.flush()
@@ -75,7 +79,7 @@ def _command(words: list[str]) -> int:
         return 1
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main(argv: Sequence[str] | None = None, module: str = "") -> int:
     received: list[int] = []
 
     def interrupt(number: int, _frame: object) -> None:
@@ -97,7 +101,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         try:
             for number in STOPPING:
                 signal.signal(number, interrupt)
-            return _command(list(sys.argv[1:] if argv is None else argv))
+            return _command(list(sys.argv[1:] if argv is None else argv), module)
         finally:
             # What is left is the interpreter's exit, unless a program of the user's called us.
             for number in STOPPING if argv is None else ():

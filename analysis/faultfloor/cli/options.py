@@ -1,22 +1,23 @@
 """Options that several commands share."""
 
 import argparse
+import inspect
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from faultfloor.errors import BadInputError
 
 # The functions below import these as they need them, so that a light command starts quickly.
 if TYPE_CHECKING:
-    from faultfloor.engines.engine import Engine
-    from faultfloor.experiments.experiment import Runner
+    from faultfloor.engines.base import Engine
 
 OUT = Path("faultfloor-out")
 OWN_KERNEL = "boot your vmlinux or bzImage"
 
 Commands = Any
+Product = TypeVar("Product")
 Parser = argparse.ArgumentParser
 Arguments = argparse.Namespace
 
@@ -50,7 +51,6 @@ def add_gem5(parser: Parser) -> None:
 def add_kernels(parser: Parser, meaning: str) -> None:
     parser.add_argument(
         "--kernel",
-        dest="kernels",
         type=Path,
         action="append",
         default=[],
@@ -70,6 +70,7 @@ def add_engine(parser: Parser, *, one_kernel: bool = True) -> None:
         add_kernels(parser, OWN_KERNEL)
     parser.add_argument(
         "--gem5-option",
+        dest="gem5_options",
         action="append",
         default=[],
         metavar="OPTION",
@@ -105,37 +106,58 @@ def add_runner(parser: Parser) -> None:
     parser.add_argument("--slurm", action="store_true", help="submit job arrays, and return")
 
 
-def runner_of(arguments: Arguments) -> "Runner":
-    from faultfloor.experiments.experiment import Runner
-    from faultfloor.runner.cases import Engines
-
-    given = vars(arguments)
-    passed = tuple(given.get("gem5_option", ()))
-    engines = Engines(given.get("gem5"), given.get("kernel"), options=passed)
-    return Runner(engines, arguments.jobs, arguments.slurm)
-
-
-def engine_of(arguments: Arguments, trace: Path | None = None) -> "Engine":
-    from faultfloor.engines.engine import choose_engine
-
-    return choose_engine(
-        arguments.engine, arguments.gem5, arguments.kernel, tuple(arguments.gem5_option), trace
+def add_program(parser: Parser) -> None:
+    parser.add_argument(
+        "--program",
+        type=Path,
+        metavar="FILE",
+        help="your own program or script; arguments follow `--`",
+    )
+    parser.add_argument("--shell", metavar="COMMAND", help="a command for /bin/sh, such as 'a | b'")
+    parser.add_argument(
+        "--env", action="append", default=[], metavar="NAME=VALUE", help="a variable for it"
+    )
+    parser.add_argument("--stdin", type=Path, metavar="FILE", help="default: end of file")
+    parser.add_argument(
+        "--input",
+        dest="inputs",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a file or folder that it reads",
     )
 
 
+def add_cores(parser: Parser) -> None:
+    parser.add_argument("--cpu", default="o3", metavar="o3|timing", help="default: o3")
+    parser.add_argument("--cores", type=int, default=1, metavar="N")
+
+
+def engine_of(arguments: Arguments) -> "Engine":
+    from faultfloor.engines.engine import choose_engine
+
+    passed = tuple(arguments.gem5_options)
+    return choose_engine(arguments.engine, arguments.gem5, arguments.kernel, passed)
+
+
+def _pairs(words: list[str], option: str, form: str) -> dict[str, str]:
+    if unset := [word for word in words if "=" not in word]:
+        raise BadInputError(f"{option} {unset[0]}: write it as {form}")
+    return dict(word.split("=", 1) for word in words)
+
+
 def overrides_of(arguments: Arguments) -> dict[str, object]:
-    overrides: dict[str, object] = {}
-    for pair in arguments.set:
-        key, equals, value = pair.partition("=")
-        if not equals:
-            raise BadInputError(f"--set {pair}: write it as KEY=VALUE")
-        overrides[key.strip()] = value.strip()
-    return overrides
+    pairs = _pairs(arguments.set, "--set", "KEY=VALUE").items()
+    return {key.strip(): value.strip() for key, value in pairs}
 
 
-def overrides_by_design(
-    arguments: Arguments, designs: Sequence[str]
-) -> dict[str, dict[str, object]]:
-    from faultfloor.config import files
-
-    return files.overrides_by_design(overrides_of(arguments), designs)
+def call(function: Callable[..., Product], arguments: Arguments, **instead: object) -> Product:
+    """Calls a command's function in `faultfloor.calls` with the options that it names."""
+    given = vars(arguments) | instead
+    if "set" in given:
+        given["set"] = overrides_of(arguments)
+    if "env" in given:
+        given["env"] = _pairs(arguments.env, "--env", "NAME=VALUE")
+    names = inspect.signature(function).parameters
+    return function(**{name: given[name] for name in names if name in given})

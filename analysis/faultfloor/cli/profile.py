@@ -60,7 +60,7 @@ def _show(
     arguments: Arguments, title: str, table: "pd.DataFrame", runs: list[Result], notes: list[str]
 ) -> None:
     from faultfloor.profiles.tables import summary
-    from faultfloor.results.tables import write_csv
+    from faultfloor.tables.csv_files import write_csv
 
     engines = ", ".join(dict.fromkeys(run.maker for run in runs))
     labelled = table.assign(engine=engines, stale=any(run.stale for run in runs))

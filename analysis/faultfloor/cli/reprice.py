@@ -4,9 +4,7 @@ from pathlib import Path
 
 from faultfloor.cli import options
 from faultfloor.cli.options import Arguments, Commands
-from faultfloor.cli.output import print_results
-from faultfloor.errors import BadInputError
-from faultfloor.results import load_result, result_folder
+from faultfloor.results import load_result
 
 
 def register(commands: Commands) -> None:
@@ -19,16 +17,11 @@ def register(commands: Commands) -> None:
 
 def reprice(arguments: Arguments) -> None:
     """Predict a finished run's result at other stage costs, without simulating."""
-    from faultfloor.costs import repricing
+    from faultfloor import repricing
+    from faultfloor.cli.summaries import print_results
 
-    values = options.overrides_of(arguments)
-    if not values:
-        raise BadInputError("give the new costs, as in --set entry.assist.cycles=50")
     before = load_result(arguments.result)
-    after = repricing.reprice(before, values)
-    if arguments.out:
-        with result_folder(arguments.out) as folder:
-            after.save(folder)
+    after = repricing.reprice(before, options.overrides_of(arguments), arguments.out)
     if arguments.json:
         print(after.to_json())
     else:

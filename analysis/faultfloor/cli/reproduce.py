@@ -1,20 +1,13 @@
 """`reproduce`."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 from warnings import catch_warnings
 
 from faultfloor.cli import options
 from faultfloor.cli.options import Arguments, Commands
 from faultfloor.cli.output import print_notes, print_table
 from faultfloor.engines.engine import choose_engine
-from faultfloor.paths import RESULTS
 from faultfloor.results import Result
-from faultfloor.storage import check_folder
-
-if TYPE_CHECKING:
-    from faultfloor.experiments.experiment import Experiment, Runner
 
 
 def register(commands: Commands) -> None:
@@ -35,15 +28,17 @@ def _handler_note(result: Result) -> str:
 
 
 def _print_beside_stored(ours: list[Result]) -> None:
-    from faultfloor.experiments import floor, old_linux
+    from faultfloor.experiments import floor
 
     # The table says which are stale.
     with catch_warnings(action="ignore"):
-        old = old_linux.shares(floor.load_results(RESULTS / old_linux.FOLDER))
-    new = old_linux.shares(ours)
+        old = floor.shares(floor.load_results(floor.STORED_OLD_LINUX))
+    new = floor.shares(ours)
     shown = ["machine", "linux", "bits", "engine", "instructions", "share", "published"]
     rows = [[*row[shown], "this run"] for _, row in new.iterrows()]
-    rows += [[*row[shown], "stored" + ", stale" * row["stale"]] for _, row in old.iterrows()]
+    rows += [
+        [*row[shown], "stored, stale" if row["stale"] else "stored"] for _, row in old.iterrows()
+    ]
     print_table(
         "Beside stored runs of a Linux of 2014",
         ["machine", "Linux", "bits", "engine", "instructions", "share %", "published", "source"],
@@ -57,17 +52,21 @@ def _print_beside_stored(ours: list[Result]) -> None:
     )
 
 
-def _show_haswell_first(runner: "Runner", planned: "Experiment", out: Path) -> None:
+def _show_haswell_first(arguments: Arguments) -> None:
     """Core Duo's kernel takes minutes more to build."""
     from faultfloor.experiments import floor
+    from faultfloor.runner.dispatch import Runner
+    from faultfloor.runner.points import Engines, Study
 
-    for run in planned.runs:
-        runner.engines.checked(run)
-    check_folder(out)
-    out.mkdir(parents=True, exist_ok=True)
-    runs = [run for run in planned.runs if run.case.config.machine.name == "haswell"]
-    baseline, *_ = runner.conduct(replace(planned, runs=runs, tables={}, draw=None), out)
-    ours, published = floor.per_fault(baseline.result), floor.PUBLISHED["haswell"]
+    engines = Engines(arguments.gem5, tuple(arguments.gem5_options))
+    engine = choose_engine(arguments.engine, engines.gem5, None, engines.options).name
+    overrides, is_named = options.overrides_of(arguments), bool(arguments.engine)
+    points = floor.study(engine, overrides, arguments.kernel, is_named).points
+    for point in points:
+        engines.checked(point)
+    first = Study([point for point in points if point.base.machine.name == "haswell"])
+    baseline, *_ = Runner(engines, arguments.jobs).finish(first, arguments.out)
+    ours, published = floor.per_fault([baseline.result]).iloc[0], floor.PUBLISHED["haswell"]
     print(
         f"Haswell: entry takes {ours['entry']:.0f} cycles and iret {ours['return']:.0f}, "
         f"{ours['share']:.1f}% of the loop. The published figures are {published['entry']}, "
@@ -78,27 +77,25 @@ def _show_haswell_first(runner: "Runner", planned: "Experiment", out: Path) -> N
 
 def reproduce(arguments: Arguments) -> None:
     """Simulate the published page-fault floor of Haswell and Core Duo."""
+    from faultfloor import calls
     from faultfloor.experiments import floor
 
-    overrides, runner = options.overrides_of(arguments), options.runner_of(arguments)
-    engine = choose_engine(arguments.engine, arguments.gem5, None, runner.engines.options).name
     out = arguments.out
-    planned = floor.experiment(engine, overrides, arguments.kernels, bool(arguments.engine))
-    if not (runner.on_slurm or any(out.glob("*"))):
-        _show_haswell_first(runner, planned, out)
-    results = [each.result for each in runner.conduct(planned, out)]
+    if not (arguments.slurm or any(out.glob("*"))):
+        _show_haswell_first(arguments)
+    results = options.call(calls.reproduce, arguments)
     table = floor.floor_table(results)
     engines = list(table["engine"].unique())
     shown = ["machine", "figure", "basis", "published", "simulated", "error_percent", "stock"]
     heading = ["machine", "figure", "basis", "published", "simulated", "error %", "stock gem5"]
-    mixed = ["engine"] * (len(engines) > 1)
+    mixed = ["engine"] if engines[1:] else []
     print_table(
         f"The zero-page loop: published (Torvalds, 2014) and simulated by {' and '.join(engines)}",
         heading + mixed,
         table[shown + mixed].to_numpy().tolist(),
     )
     baselines = [each for each in results if each.config["design"] == "baseline"]
-    if not arguments.kernels:
+    if not arguments.kernel:
         _print_beside_stored(baselines)
     print_notes(map(_handler_note, baselines))
     print_notes(caveat for result in results for caveat in result.caveats)

@@ -19,12 +19,10 @@ def register(commands: Commands) -> None:
 
 def survey(arguments: Arguments) -> None:
     """Give each workload's floor share and kinds of fault, on the QEMU engine."""
-    from faultfloor.experiments import survey as surveying
+    from faultfloor import calls
+    from faultfloor.experiments.survey import SURVEY_FILE
 
-    overrides = options.overrides_of(arguments)
-    planned = surveying.experiment(arguments.cases, arguments.machine, overrides, arguments.full)
-    options.runner_of(arguments).conduct(planned, arguments.out)
-    table = surveying.load_survey(path := arguments.out / surveying.TABLE_FILE)
+    table, path = options.call(calls.survey, arguments), arguments.out / SURVEY_FILE
     columns = ["workload", "instructions", "faults", "guest_faults"]
     columns += ["system_percent", "floor_percent", "published_percent"]
     print_table(

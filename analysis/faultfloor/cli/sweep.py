@@ -10,14 +10,14 @@ from faultfloor.cli import options
 from faultfloor.cli.options import Arguments, Commands
 from faultfloor.cli.output import print_notes, print_table
 from faultfloor.errors import Queued
-from faultfloor.outputs import adopt, has_receipts, publishing
+from faultfloor.outputs import TABLE_FILE, adopt, has_receipts, publishing
 from faultfloor.storage import check_folder
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from faultfloor.experiments.estimate import Estimate
-    from faultfloor.runner.store import Store
+    from faultfloor.runner.estimate import Estimate
+    from faultfloor.store import Store
 
 MOST_CAUSES = 10
 
@@ -33,13 +33,19 @@ def register(commands: Commands) -> None:
     parser.add_argument("--kernel", type=Path, metavar="FILE", help="boot your vmlinux or bzImage")
 
     parser = options.add_command(commands, status, "status")
-    parser.add_argument("out", type=Path, metavar="DIR", help="the --out of a sweep or experiment")
+    parser.add_argument("out", type=Path, metavar="DIR", help="the --out of any command")
     parser.add_argument("--json", action="store_true", help="print only the counts")
 
     parser = options.add_command(commands, plot, "plot")
-    parser.add_argument("sweep", type=Path, metavar="DIR", help="a sweep's folder")
+    parser.add_argument(
+        "folders",
+        type=Path,
+        nargs="+",
+        metavar="DIR",
+        help="the --out of any command; several join",
+    )
     options.add_width(parser, "acm")
-    parser.add_argument("--out", type=Path, metavar="DIR", help="default: its subfolder figures")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="default: figures, in the first")
 
 
 def _print_estimate(estimate: "Estimate", jobs: int, as_json: bool) -> None:
@@ -59,8 +65,8 @@ def _print_estimate(estimate: "Estimate", jobs: int, as_json: bool) -> None:
 def _report(table: "pd.DataFrame", store: "Store", as_json: bool, **more: Any) -> int:
     """Returns the exit status."""
     counts = {str(state): int(count) for state, count in table["status"].value_counts().items()}
-    bad = table[table["status"].isin(["failed", "damaged"])].drop_duplicates("run")
-    folders = [str(store.folder(run)) for run in bad["run"]]
+    bad = table[table["status"].isin(["failed", "damaged"])].drop_duplicates("folder")
+    folders = [str(store.out / name) for name in bad["folder"]]
     if as_json:
         causes = dict(zip(folders, bad["cause"], strict=True))
         print(json.dumps({"points": len(table), "status": counts, "causes": causes, **more}))
@@ -93,49 +99,48 @@ def _print_errors(table: "pd.DataFrame") -> None:
 
 def sweep(arguments: Arguments) -> int:
     """Run what is missing of a study's points, here or on Slurm."""
-    from faultfloor.experiments.estimate import estimate
-    from faultfloor.experiments.sweep import Sweep
-    from faultfloor.runner.store import Store
-    from faultfloor.studies.space import Space
-    from faultfloor.studies.table import TABLE_FILE
+    from faultfloor import calls
+    from faultfloor.cli.summaries import print_reports
+    from faultfloor.runner.dispatch import Runner
+    from faultfloor.store import Store
 
-    out, runner = arguments.out or options.OUT / arguments.study.stem, options.runner_of(arguments)
-    space = Space(arguments.study, runner.engines)
+    out = arguments.out or options.OUT / arguments.study.stem
+    try:
+        table = options.call(calls.run_sweep, arguments, out=out)
+    except Queued as queued:
+        print(json.dumps({"jobs": queued.jobs}) if arguments.json else queued)
+        return 0
     if arguments.dry_run:
-        _print_estimate(estimate(space, out), runner.at_once, arguments.json)
+        at_once = Runner(jobs=arguments.jobs, on_slurm=arguments.slurm).at_once
+        _print_estimate(table, at_once, arguments.json)
         return 0
-    runner.check(out)
     if arguments.slurm:
-        numbers = runner.start(Sweep(space, out))
-        text = Queued(numbers, out) if numbers else f"Every point in {out} is done."
-        print(json.dumps({"jobs": numbers}) if arguments.json else text)
+        print(json.dumps({"jobs": []}) if arguments.json else f"Every point in {out} is done.")
         return 0
-    table = Sweep(space, out).run(runner.at_once)
     _report(table, Store(out), arguments.json)
     if not arguments.json:
         _print_errors(table)
+        print_reports(table)
+        changes = filter(None, table["set"].unique())
+        print_notes(f"Every point, and any reference too, has {each}." for each in changes)
         print_notes(filter(None, table["caveats"].unique()))
         print(f"Table: {out / TABLE_FILE}")
     return int((table["status"] != "done").any())
 
 
 def status(arguments: Arguments) -> int:
-    """Say how far a sweep or an experiment is, and why any of its points failed."""
-    from faultfloor.experiments.experiment import STATUS_FILE, load_status
+    """Say how far any command that simulates is, and why any of its points failed."""
     from faultfloor.runner import slurm
-    from faultfloor.runner.store import Store
-    from faultfloor.studies.table import TABLE_FILE, load_sweep
+    from faultfloor.store import Store
+    from faultfloor.tables.files import load_sweep
 
     out = arguments.out
     # The queue comes first: if it is empty, the table that is read after it is final.
     jobs = slurm.submitted(out)
     queue = slurm.queue_states(jobs) if jobs else {}
-    if (out / STATUS_FILE).exists() and not (out / TABLE_FILE).exists():
-        table, store = load_status(out).assign(role="point"), Store(out, "")
-    else:
-        table, store = load_sweep(out), Store(out)
-    unfinished = table.loc[table["status"] != "done", "run"].unique()
-    table.loc[table["run"].isin(list(filter(store.is_running, unfinished))), "status"] = "running"
+    table, store = load_sweep(out), Store(out)
+    unfinished = table.loc[table["status"] != "done", "folder"].unique()
+    table.loc[table["folder"].isin([*filter(store.is_running, unfinished)]), "status"] = "running"
     exit_status = _report(table, store, arguments.json, slurm=queue)
     if arguments.json:
         return exit_status
@@ -149,15 +154,16 @@ def status(arguments: Arguments) -> int:
 
 
 def plot(arguments: Arguments) -> None:
-    """Draw a sweep's figures as PDF, SVG and PNG, and write its tables as LaTeX and CSV."""
+    """Draw a study's figures as PDF, SVG and PNG, and write its tables as LaTeX and CSV."""
     from faultfloor.report.gallery import Gallery, left_out
     from faultfloor.report.paper import is_saved_chart
     from faultfloor.report.tables import save_table
-    from faultfloor.studies.table import load_sweep
+    from faultfloor.tables.files import load_sweep
 
-    out = arguments.out or arguments.sweep / "figures"
+    folders = arguments.folders
+    out = arguments.out or folders[0] / "figures"
     check_folder(out)
-    gallery = Gallery(load_sweep(arguments.sweep), arguments.sweep, arguments.width)
+    gallery = Gallery(load_sweep(folders), folders, arguments.width)
     charts, tables = gallery.charts(), gallery.tables()
     if is_saved_chart(out / "breakdown") and not has_receipts(out):
         adopt(out, out.iterdir())

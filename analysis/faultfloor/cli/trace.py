@@ -47,7 +47,7 @@ def import_trace(arguments: Arguments) -> None:
 
 def record_trace(arguments: Arguments) -> None:
     """Record every page fault of the command after `--`, with perf."""
-    if not arguments.passed_on:
+    if not arguments.args:
         raise BadInputError("give a command after `--`")
     check_new(arguments.out)
-    _show(record(arguments.passed_on, arguments.out), arguments)
+    _show(record(arguments.args, arguments.out), arguments)

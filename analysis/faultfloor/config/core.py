@@ -46,10 +46,4 @@ QEMU = {
     "qemu.head_cycles": count(4, 0, 100, "cycles", "To start a micro-op that must be the oldest"),
     "qemu.serialize_cycles": count(2, 0, 100, "cycles", "To resume after a serializing one"),
     "qemu.prices": Parameter(False, "Whether QEMU approximates mechanisms that it could execute"),
-    "qemu.forward_cycles": Parameter(
-        None, "Replaces `core.forward_cycles`", "cycles", (0, 100), optional=int
-    ),
-    "qemu.divide_cycles": Parameter(
-        None, "Replaces the latency of every integer division", "cycles", (2, 100), optional=int
-    ),
 }

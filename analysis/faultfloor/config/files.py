@@ -1,7 +1,7 @@
 """Machine and design files: values with their sources, and the file that they extend."""
 
 import itertools
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
@@ -14,11 +14,12 @@ from faultfloor.config.mechanisms import (
     parameters_of,
     unknown_key,
 )
+from faultfloor.config.migrations import migrated
 from faultfloor.config.parameter import Parameter, Value, show
 from faultfloor.config.parameters import PARAMETERS
 from faultfloor.config.stages import PARTS, STAGES
 from faultfloor.config.text import read_toml
-from faultfloor.errors import BadInputError, naming, unknown
+from faultfloor.errors import BadInputError, naming, repeated, unknown
 from faultfloor.paths import DESIGNS, MACHINES
 
 FORMAT = 1
@@ -44,13 +45,13 @@ class Layer:
     caveats: tuple[str, ...] = ()
     settings: dict[str, Setting] = field(default_factory=dict)
     mechanisms: tuple[Mechanism, ...] = ()
-    parts: tuple["Layer", ...] = ()
-    """Of a design that combines several."""
     evidence: tuple[Evidence, ...] = ()
     fitted: dict[str, Setting] = field(default_factory=dict)
     """The stages' costs as they were last fitted, even if a later file replaces them."""
     users: frozenset[str | Evidence] = frozenset()
     """The keys and the evidence that come from no shipped file."""
+    files: tuple[Path, ...] = ()
+    """Every file that it was read from."""
 
 
 def preset_names(kind: str) -> list[str]:
@@ -88,7 +89,7 @@ def _combined(parts: list[Layer]) -> Layer:
         tuple(caveat for part in parts for caveat in part.caveats),
         {key: setting for part in parts for key, setting in part.settings.items()},
         joined(*(part.mechanisms for part in parts)),
-        tuple(parts),
+        files=tuple(path for part in parts for path in part.files),
     )
 
 
@@ -104,14 +105,14 @@ def _load(kind: str, path: Path, children: tuple[Path, ...]) -> Layer:
         rows = read_evidence(tables.pop("evidence")) if lists_evidence else None
         parent_path = find(kind, parent, path.parent) if parent else None
     base = _load(kind, parent_path, (*children, path.resolve())) if parent_path else Layer("", path)
-    settings: dict[str, Setting] = {}
     with naming(path):
         mechanisms = joined(base.mechanisms, own)
         known = PARAMETERS | parameters_of(mechanisms)
-        for key, given in _flatten(tables, "", known):
-            if key in settings:
-                raise BadInputError(f"{key} is set twice")
-            settings[key] = _setting(key, given, known)
+        pairs = list(_flatten(tables, "", known))
+        if twice := repeated(key for key, _ in pairs):
+            raise BadInputError(f"{twice[0]} is set twice")
+        given = migrated(dict(pairs))
+        settings = {key: _setting(key, given[key], known) for key in given}
     fitted = {
         key: setting
         for key, setting in settings.items()
@@ -131,6 +132,7 @@ def _load(kind: str, path: Path, children: tuple[Path, ...]) -> Layer:
         evidence=(*(row for row in base.evidence if row.probe not in probes), *(rows or ())),
         fitted=base.fitted | fitted,
         users=base.users if path.parent == PRESETS[kind] else base.users.union(named),
+        files=(*base.files, path),
     )
 
 
@@ -191,15 +193,3 @@ def _setting(key: str, given: Any, known: Mapping[str, Parameter]) -> Setting:
         f"{key} must be a value, or a table of `value` and a note under one of "
         + ", ".join(get_args(Basis))
     )
-
-
-def overrides_by_design(
-    overrides: Mapping[str, object], designs: Iterable[str]
-) -> dict[str, dict[str, object]]:
-    """A mechanism's key applies to those of `designs` that have it, if any has."""
-    own = {name: parameters_of(load("design", name).mechanisms) for name in designs}
-    common = {key for key in overrides if all(key not in keys for keys in own.values())}
-    return {
-        name: {key: value for key, value in overrides.items() if key in common or key in keys}
-        for name, keys in own.items()
-    }

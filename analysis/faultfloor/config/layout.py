@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from faultfloor.errors import BadInputError
-from faultfloor.outputs import has_receipts
+from faultfloor.outputs import is_our_output
 
 # The folder in which the guest starts a command.
 WORKING_FOLDER = PurePosixPath("/work")
@@ -29,6 +29,8 @@ class Layout:
     files: dict[str, Path] = field(default_factory=dict)
     links: dict[str, str] = field(default_factory=dict)
     folders: set[str] = field(default_factory=set)
+    carried: list[Path] = field(default_factory=list)
+    """The host's files and folders that `carry` was given."""
 
     def carry(self, given: Path) -> str:
         """Take a file along, or a folder with all in it. Returns where `given` leads."""
@@ -46,6 +48,7 @@ class Layout:
             self._add_folder(home, host, given.is_absolute())
         else:
             self._add_file(home, host)
+        self.carried.append(host)
         return place
 
     def _home(self, host: Path, is_absolute: bool) -> str:
@@ -77,7 +80,7 @@ class Layout:
             elif entry.is_file():
                 self._add_file(inner, entry)
             # What our own commands write into an input folder is no input.
-            elif entry.is_dir() and not has_receipts(entry) and not is_taken(inner):
+            elif entry.is_dir() and not is_our_output(entry) and not is_taken(inner):
                 self._add_folder(inner, entry, is_absolute)
 
     def _past_links(self, place: str) -> str:

@@ -10,8 +10,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
+from faultfloor.config.migrations import RENAMED
 from faultfloor.config.parameter import Parameter, show
-from faultfloor.config.parameters import MITIGATIONS, PARAMETERS, STAGES
+from faultfloor.config.parameters import MITIGATIONS, PARAMETERS
+from faultfloor.config.stages import STAGES
 from faultfloor.config.text import read_text
 from faultfloor.errors import BadInputError, invalid, unknown
 from faultfloor.paths import MECHANISMS
@@ -55,6 +57,7 @@ class Declaration(BaseModel, extra="forbid", strict=True):
     kernel_symbols: list[str] = []
     kernel_arguments: str = ""
     reports: list[str] = []
+    kernel_work: dict[str, list[str]] = {}
 
 
 @dataclass(frozen=True)
@@ -158,6 +161,8 @@ def parameters_of(mechanisms: Iterable[Mechanism]) -> dict[str, Parameter]:
 
 def unknown_key(key: str, known: Iterable[str]) -> str:
     """Says which mechanism a key needs, if that is all that is wrong with it."""
+    if key in RENAMED:
+        return f"{key} is gone: set {' and '.join(RENAMED[key])}"
     for mechanism in map(load_mechanism, mechanism_names()):
         if key in mechanism.parameters:
             return f"{key} has no effect: the design lacks the mechanism {mechanism.name}"

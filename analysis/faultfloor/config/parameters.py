@@ -1,15 +1,13 @@
 """Every key of a machine or a design. Validation, the engines and the manual follow from this."""
 
-from faultfloor.config.core import CORE as CORE
-from faultfloor.config.core import QEMU as QEMU
+from faultfloor.config.core import CORE, QEMU
 from faultfloor.config.evidence import WORK
 from faultfloor.config.parameter import Parameter, count
-from faultfloor.config.stages import COSTS as COSTS
-from faultfloor.config.stages import KINDS as KINDS
-from faultfloor.config.stages import LEAST_STALL as LEAST_STALL
-from faultfloor.config.stages import MAX_CYCLES as MAX_CYCLES
-from faultfloor.config.stages import PRICED as PRICED
-from faultfloor.config.stages import STAGES as STAGES
+from faultfloor.config.stages import (
+    COSTS,
+    MAX_CYCLES,
+    SYSTEM_INSTRUCTIONS,
+)
 
 MAX_CORES = 8
 MAX_MEMORY_MIB = 16_384
@@ -62,7 +60,11 @@ TARGETS = {
     f"target.{name}": Parameter(
         None, f"The measured total for {what}", "cycles", (1, MAX_CYCLES), optional=float
     )
-    for name, what in {"entry": "page-fault entry", "return": "its `iret`", **PRICED}.items()
+    for name, what in {
+        "entry": "page-fault entry",
+        "return": "its `iret`",
+        **SYSTEM_INSTRUCTIONS,
+    }.items()
 }
 MEMORY = _merged(
     _cache("l1i", 32, 8, 8),

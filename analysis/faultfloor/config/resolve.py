@@ -10,7 +10,8 @@ from faultfloor.config.checks import problems
 from faultfloor.config.files import Layer, Setting
 from faultfloor.config.mechanisms import Mechanism, conflicts, joined, parameters_of, unknown_key
 from faultfloor.config.parameter import Parameter
-from faultfloor.config.parameters import COSTS, MAX_CORES, PARAMETERS, STRINGS
+from faultfloor.config.parameters import MAX_CORES, PARAMETERS, STRINGS
+from faultfloor.config.stages import COSTS
 from faultfloor.config.workloads import TRACE_KEY, TREE_KEY, Workload, filled_in, load_workload
 from faultfloor.errors import BadInputError
 
@@ -18,7 +19,7 @@ CPUS = ("o3", "timing")
 SET_FOR_THIS_RUN = "set for this run"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Config:
     machine: Layer
     design: Layer

@@ -36,7 +36,7 @@ PARTS = {
     "return.segment.stack": "loads the stack segment, which a far return within one level keeps",
     "return.segment.privilege": "only a return to user mode pays: checking the data segments",
 }
-PRICED = {
+SYSTEM_INSTRUCTIONS = {
     "syscall": "`syscall`",
     "sysret": "`sysret`",
     "swapgs": "`swapgs`",
@@ -81,7 +81,7 @@ COSTS = {
     key: parameter
     for group in (
         *(_stage(path, stage) for path, stages in STAGES.items() for stage in stages),
-        *(_cost(name) for name in (*PRICED, "strings")),
+        *(_cost(name) for name in (*SYSTEM_INSTRUCTIONS, "strings")),
     )
     for key, parameter in group.items()
 }

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from faultfloor.config.layout import WORKING_FOLDER as WORKING_FOLDER
+from faultfloor.config.includes import with_includes
 from faultfloor.config.layout import Layout
 from faultfloor.config.parameter import Parameter, Value, show
 from faultfloor.config.places import PATTERN, matches
@@ -17,7 +17,6 @@ from faultfloor.config.scripts import Gatherer
 from faultfloor.config.text import read_toml
 from faultfloor.errors import BadInputError, invalid, naming, unknown
 from faultfloor.paths import BENCHMARKS, GUEST
-from faultfloor.sources import with_includes
 
 FORMAT = 1
 MANIFEST = "workload.toml"
@@ -99,6 +98,9 @@ class Workload:
     """Those that the guest has even if they are empty."""
     optional_libraries: tuple[str, ...] = ()
     """Patterns of those that go along where the host has them."""
+    named_files: tuple[Path, ...] = ()
+    """Of the user's program: the files and folders that it was given, and the program itself."""
+    stdin: Path | None = None
 
     @property
     def is_users(self) -> bool:
@@ -168,7 +170,7 @@ def load_workload(name: str) -> Workload:
     path = folder / MANIFEST
     if not path.is_file():
         if "/" in name:
-            raise BadInputError(f"{name} is no workload: it has no {MANIFEST}")
+            raise BadInputError(f"{Path(name)} is no workload: it has no {MANIFEST}")
         raise BadInputError(unknown("workload", name, workload_names()))
     try:
         manifest = _Manifest.model_validate(read_toml(path, FORMAT))
@@ -259,4 +261,6 @@ def program_workload(
         program=folder / program,
         links=layout.links,
         folders=tuple(sorted(layout.folders)),
+        named_files=(*layout.carried, *([folder / stdin] if stdin else [])),
+        stdin=stdin,
     )

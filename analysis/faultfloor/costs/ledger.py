@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from faultfloor.config.parameters import LEAST_STALL, PRICED, STAGES
-from faultfloor.results import Events, Result
+from faultfloor.config.stages import COSTS, LEAST_STALL, STAGES, SYSTEM_INSTRUCTIONS
+from faultfloor.results import Events, Result, flatten
 
 Array = NDArray[np.float64]
 # By a stage or a priced instruction, such as `entry.gate`, and then by the kind of crossing. The
 # amounts are numbers, or columns of them.
 Accounts = Mapping[str, Mapping[str, Any]]
 
-ITEMS = (*(f"{path}.{name}" for path in STAGES for name in STAGES[path]), *PRICED)
+ITEMS = (*(f"{path}.{name}" for path in STAGES for name in STAGES[path]), *SYSTEM_INSTRUCTIONS)
 # Who sets a stage's price for each kind of crossing: the first of these that has a value.
 PRICES = {
     "usual": (),
@@ -97,7 +97,7 @@ def paid_by_other_returns(result: Result) -> Accounts:
 
 def paid_in(result: Result) -> Accounts:
     """Every payment of a run's region."""
-    priced = {name: {"usual": result.priced[name].count} for name in PRICED}
+    priced = {name: {"usual": result.priced[name].count} for name in SYSTEM_INSTRUCTIONS}
     return _summed([*map(paid_by, result.vectors.values()), paid_by_other_returns(result), priced])
 
 
@@ -105,3 +105,22 @@ def charge(payments: Accounts, priced: Accounts, *within: str) -> Any:
     """The cycles of those items of `priced` whose names begin with any of `within`."""
     items = (item for item in priced if item.startswith(within))
     return sum(n * priced[item][kind] for item in items for kind, n in payments[item].items())
+
+
+def why_stalls_do_not_add(config: Mapping[str, Any]) -> str | None:
+    if config["cores"] > 1:
+        return "on several cores, crossings do not add up to the region's time"
+    if overlapping := [key for key in COSTS if key.endswith(".overlap") and config.get(key)]:
+        return f"the stages of its design overlap ({overlapping[0]}), so costs do not add up"
+    return None
+
+
+def fitted_cycles(result: Result) -> float | None:
+    """The cycles of the region that are stalls, and not simulated work."""
+    config = flatten(result.config)
+    if why_stalls_do_not_add(config):
+        return None
+    if config["microcode"] == "stock":
+        return 0
+    costs = {item: prices(item, config) for item in ITEMS}
+    return round(float(charge(paid_in(result), costs, *ITEMS)[0]), 3)

@@ -17,8 +17,7 @@ from faultfloor.config.stages import COSTS, PARTS, STAGES
 from faultfloor.costs import ledger
 from faultfloor.costs.feasible import PATHS, Feasible, Limit, form
 from faultfloor.costs.ledger import Accounts, Array
-from faultfloor.results import Result
-from faultfloor.results.result import Division
+from faultfloor.results import Division, Result
 
 
 def stalls_of(values: Mapping[str, Any]) -> dict[str, int]:
@@ -140,15 +139,6 @@ def speedup_range(
     return ratios.min(axis=-1), ratios.max(axis=-1)
 
 
-def speedup_over(reference: Result, result: Result) -> tuple[float, float] | None:
-    """The range of one run's speed-up over another, if both have the same feasible set."""
-    first, second = reference.division, result.division
-    if not (first and second and are_comparable(first, second)):
-        return None
-    least, most = speedup_range(first, reference.roi.cycles, second, result.roi.cycles)
-    return float(least), float(most)
-
-
 def with_division(result: Result, division: Division | None) -> Result:
     faults, ends = result.faults, None
     if division and faults.entry_cycles is not None and faults.return_cycles is not None:
@@ -164,12 +154,14 @@ def with_ranges(result: Result, config: Config) -> Result:
     unfitted = [
         row.probe for row in config.machine.evidence if not _is_fitted_to(config, row.probe)
     ]
-    notes = [
-        f"{config.machine.name} has not been fitted to its evidence on {', '.join(unfitted)}, so "
-        "the ranges leave that out. See `evidence`."
-    ]
+    notes = []
+    if unfitted:
+        notes.append(
+            f"{config.machine.name} has not been fitted to its evidence on {', '.join(unfitted)}, "
+            "so the ranges leave that out. See `evidence`."
+        )
     shortened = {stage for each in config.mechanisms for stage in each.declared.shortens}
-    notes = notes * bool(unfitted) + [ledger.shortening_caveat(each) for each in sorted(shortened)]
+    notes += [ledger.shortening_caveat(each) for each in sorted(shortened)]
     result = result.model_copy(update={"caveats": result.caveats + notes})
     return with_division(result, _division(result, config))
 

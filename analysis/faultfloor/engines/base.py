@@ -7,23 +7,23 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from shutil import rmtree
 from typing import ClassVar, Literal, TypeVar
-from warnings import catch_warnings
 
 from faultfloor.build import guest
 from faultfloor.build.functions import function_table
 from faultfloor.build.trees import check_tree
 from faultfloor.config.resolve import Config
 from faultfloor.config.workloads import TRACE_KEY
+from faultfloor.costs.accounts import with_accounts
 from faultfloor.costs.ranges import with_ranges
 from faultfloor.engines.failures import doubts
 from faultfloor.engines.features import check_support, confirm, feature_caveats
+from faultfloor.engines.guest_output import GuestOutput
 from faultfloor.engines.isa import with_isa
 from faultfloor.engines.lengths import remember
 from faultfloor.engines.memory import with_memory
 from faultfloor.engines.ordinary import ordinary_caveats, with_ordinary_kernel
 from faultfloor.engines.own_kernel import check_bootable, kernel_caveats
 from faultfloor.engines.sampling import estimate, mechanism_estimates
-from faultfloor.engines.sent import Sent
 from faultfloor.engines.stats import Meter, read_stats
 from faultfloor.engines.switches import switch_caveats, with_kernel
 from faultfloor.engines.system import System, build_system
@@ -31,19 +31,15 @@ from faultfloor.engines.watch import MarkerError, Outcome, Simulator
 from faultfloor.errors import BadInputError, RunFailedError
 from faultfloor.profiles.functions import TABLE_FILE
 from faultfloor.profiles.store import store_profile
-from faultfloor.results import (
+from faultfloor.provenance import MODEL_VERSIONS, as_text, commit, inputs_of, source_hash
+from faultfloor.result_folders import (
     CONSOLE_FILE,
     ENGINE_FOLDER,
-    SCHEMA,
-    Host,
-    Region,
-    Result,
-    load_result,
-    nest,
+    check_result_folder,
+    engine_folder,
     result_folder,
 )
-from faultfloor.results.folder import check_result_folder, engine_folder
-from faultfloor.results.provenance import as_text, inputs_of
+from faultfloor.results import SCHEMA, Host, Region, Result, nest, read_result
 from faultfloor.storage import minding_disks
 from faultfloor.traces.replay import replay_caveats
 
@@ -51,7 +47,7 @@ Product = TypeVar("Product")
 
 
 @dataclass
-class Record:
+class RunFacts:
     """What an engine learns of a run, beside its outcome."""
 
     provenance: dict[str, str]
@@ -59,16 +55,11 @@ class Record:
     caveats: list[str] = field(default_factory=list)
 
 
-def _job_caveats(first: System, system: System, sent: Sent) -> list[str]:
+def _job_caveats(first: System, system: System, sent: GuestOutput) -> list[str]:
     """`system` ran, after `first` if that is another."""
     caveats = []
     if system.is_launched and not first.is_launched:
         caveats.append("No marker in its files was called, so the region is its whole life.")
-    if system.prints_reports:
-        caveats.append(
-            "A program was built with an earlier faultfloor.h, which prints its reports. So any "
-            "line of output that looks like one counts. Build it again."
-        )
     return caveats + (doubts(sent) if system.is_guess else [])
 
 
@@ -112,17 +103,20 @@ class Engine(ABC):
 
     @abstractmethod
     def _simulate(
-        self, config: Config, system: System, work: Path, title: str, record: Record
+        self, config: Config, system: System, work: Path, title: str, facts: RunFacts
     ) -> Outcome: ...
 
-    def provenance(self, config: Config, system: System) -> dict[str, str]:
-        """What a result of `config`, which has been checked, will say of its making."""
-        known = self._identity() | system.provenance
+    def plan(self, config: Config) -> tuple[System, dict[str, str]]:
+        """Builds what a checked `config` boots. Also gives what its result will say made it."""
+        # A simulator that cannot be used is refused before the guest's long builds.
+        known = self._identity()
+        system = build_system(config, self.kernel)
+        known |= system.provenance
         built = (self.name, "kernel", "initramfs", "job")
         binaries = {name: known[f"{name}_sha256"] for name in built}
-        inputs = inputs_of(config, self.name, bool(self.kernel), binaries)
-        model = dict.fromkeys(("model", "model_code"), inputs[f"model:{self.name}"])
-        return model | known | {"inputs": as_text(inputs)}
+        inputs = as_text(inputs_of(config, self.name, self.kernel, binaries))
+        model = {"model": str(MODEL_VERSIONS[self.name]), "source_sha256": source_hash()}
+        return system, model | known | {"inputs": inputs}
 
     def check(self, config: Config) -> Config:
         """`config` as this engine would run it. Refuses it before any work."""
@@ -149,10 +143,9 @@ class Engine(ABC):
     def run_unless_done(self, config: Config, out: Path) -> Result:
         """The result in `out` if it was made from the same inputs, and otherwise a new one."""
         config = self.check(config)
-        with suppress(BadInputError), catch_warnings(action="ignore"):
-            earlier = load_result(out)
-            inputs = self.provenance(config, build_system(config, self.kernel))
-            if inputs.items() <= earlier.provenance.items():
+        with suppress(BadInputError):
+            earlier = read_result(out)
+            if self.plan(config)[1].items() <= earlier.provenance.items():
                 return earlier
         return self.run(config, out)
 
@@ -160,16 +153,13 @@ class Engine(ABC):
         """Simulate `config`. `out` gets a `result.json` only if all went well."""
         config = self.check(config)
         check_result_folder(out)
-        # A simulator that cannot be used is refused before the guest's long builds.
-        self._identity()
-        system = build_system(config, self.kernel)
-        provenance = self.provenance(config, system)
+        system, provenance = self.plan(config)
         with minding_disks(out), result_folder(out) as folder:
-            return self._either_way(
+            return self._retrying_for_markers(
                 config, system, lambda each: self._run_in(folder, config, system, each, provenance)
             )
 
-    def _either_way(
+    def _retrying_for_markers(
         self, config: Config, system: System, attempt: Callable[[System], Product]
     ) -> Product:
         """Start again if a command has called markers after all, or has not."""
@@ -186,28 +176,29 @@ class Engine(ABC):
         title = f"Simulating {config.workload.name}, {config.machine.name}, {config.design.name}"
         if system is not first:
             rmtree(folder / ENGINE_FOLDER)
-        work, record = engine_folder(folder), Record(dict(known))
+        work, facts = engine_folder(folder), RunFacts(known | {"commit": commit()})
         table = None if config["sampling.period"] else function_table(system.kernel, system.job)
-        sent = Sent(work)
+        sent = GuestOutput(work)
         try:
             if table:
                 (work / TABLE_FILE).symlink_to(table / TABLE_FILE)
-            outcome = self._simulate(config, system, work, title, record)
+            outcome = self._simulate(config, system, work, title, facts)
         finally:
             (work / TABLE_FILE).unlink(missing_ok=True)
-            console = record.earlier_console + self.simulator.console(work)
+            console = facts.earlier_console + self.simulator.console(work)
             sent.write_transcript(console, folder / CONSOLE_FILE)
         if len(outcome["regions"]) != 1:
             raise RunFailedError(
                 f"the workload marked {len(outcome['regions'])} regions; it must call "
                 f"ff_begin() and ff_end() once each. Its output is {folder / CONSOLE_FILE}"
             )
-        record.provenance["region"] = "whole life" if system.is_launched else "marked"
-        record.caveats += _job_caveats(first, system, sent)
-        stats, reports = read_stats(work / "stats.txt"), sent.reports(system.prints_reports)
-        result = with_ranges(self._result(config, outcome, record, stats, reports), config)
+        facts.provenance["region"] = "whole life" if system.is_launched else "marked"
+        facts.caveats += _job_caveats(first, system, sent)
+        stats, reports = read_stats(work / "stats.txt"), sent.reports()
+        result = with_ranges(self._result(config, outcome, facts, stats, reports), config)
         if table:
             store_profile(work, table, folder)
+        result = with_accounts(result, config.mechanisms, folder)
         result.save(folder)
         remember(config.flat(), result.roi.instructions)
         return result
@@ -216,7 +207,7 @@ class Engine(ABC):
         self,
         config: Config,
         outcome: Outcome,
-        record: Record,
+        facts: RunFacts,
         stats: dict[str, float],
         reports: dict[str, int],
     ) -> Result:
@@ -238,12 +229,12 @@ class Engine(ABC):
             sampled=sampled,
             config=nest(config.flat()),
             sources=config.sources(),
-            provenance=record.provenance,
+            provenance=facts.provenance,
             caveats=[
                 *config.machine.caveats,
                 *config.design.caveats,
                 *self._caveats(config),
-                *record.caveats,
+                *facts.caveats,
                 *feature_caveats(config),
                 *switch_caveats(config),
                 *_nested_caveats(config),

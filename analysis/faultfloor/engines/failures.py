@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from faultfloor.engines.guest_output import ERRORS, OUTPUT, GuestOutput
 from faultfloor.engines.memory import more_memory
-from faultfloor.engines.sent import ERRORS, OUTPUT, Sent
 
 # As in requests.h.
 LATE = 256
@@ -41,7 +41,7 @@ class Death(NamedTuple):
     registers: str
 
 
-def _deaths(sent: Sent) -> list[Death]:
+def _deaths(sent: GuestOutput) -> list[Death]:
     found = FATAL_SIGNAL.findall(sent.kernel_log)
     return [Death(name, int(number), registers) for name, number, registers in found]
 
@@ -75,7 +75,7 @@ def _advice_on(text: str, code: bytes, engine: str, config: Values) -> str:
     return "The guest's CPU does not offer it. The `identity.*` keys say what it has."
 
 
-def _illegal(death: Death, sent: Sent, engine: str, config: Values) -> str:
+def _illegal(death: Death, sent: GuestOutput, engine: str, config: Values) -> str:
     """The rest of a sentence that ends with SIGILL."""
     address = re.search(r"[ER]IP: (?:\w{4}:)?(?:\[<|0x)0*([0-9a-f]+)", death.registers)
     # Without such a trap, a process sent the signal.
@@ -89,7 +89,7 @@ def _illegal(death: Death, sent: Sent, engine: str, config: Values) -> str:
     return f" at 0x{address[1]}, on {what}. {_advice_on(text, code, engine, config)}"
 
 
-def _excerpt(sent: Sent) -> list[str]:
+def _excerpt(sent: GuestOutput) -> list[str]:
     """A program's first error is mostly the cause, but Python puts that last."""
     errors, output = (
         [line for line in sent.ends(name).splitlines() if line.strip()] for name in (ERRORS, OUTPUT)
@@ -101,7 +101,7 @@ def _excerpt(sent: Sent) -> list[str]:
     return [f"  {line}" for line in shown if line]
 
 
-def _hints(sent: Sent, config: Values) -> Iterator[str]:
+def _hints(sent: GuestOutput, config: Values) -> Iterator[str]:
     said = sent.ends(ERRORS) or sent.ends(OUTPUT)
     if LACKS_MEMORY.search(said + sent.kernel_log):
         yield f"It seems to have run out of memory. {more_memory(config['memory.size_mib'])}"
@@ -111,7 +111,7 @@ def _hints(sent: Sent, config: Values) -> Iterator[str]:
         yield "The guest has few of this host's files. Give others with --input, or in `files`."
 
 
-def _lateness(sent: Sent, config: Values) -> str:
+def _lateness(sent: GuestOutput, config: Values) -> str:
     limit = f"limits.guest_seconds = {config['limits.guest_seconds']}"
     if running := sent.ending("running"):
         return f"`{running[0][0]}` is still running after {limit}. Raise that, if it has not hung."
@@ -124,7 +124,7 @@ def _lateness(sent: Sent, config: Values) -> str:
     return f"the workload is not done after {limit}"
 
 
-def _cause(sent: Sent, code: int | None, engine: str, config: Values) -> str | None:
+def _cause(sent: GuestOutput, code: int | None, engine: str, config: Values) -> str | None:
     advice = more_memory(config["memory.size_mib"])
     if killed := KILLED_FOR_MEMORY.search(sent.kernel_log):
         return f"the guest ran out of memory, and killed `{killed[1]}`. {advice}"
@@ -142,7 +142,7 @@ def _cause(sent: Sent, code: int | None, engine: str, config: Values) -> str | N
     return None if code is None else f"the workload exited with status {code}"
 
 
-def failure(sent: Sent, code: int | None, engine: str, config: Values) -> str | None:
+def failure(sent: GuestOutput, code: int | None, engine: str, config: Values) -> str | None:
     """`code` is that of FF_FAIL, or None after an exit with 0, which may still have gone wrong."""
     cause = _cause(sent, code, engine, config)
     if cause is None:
@@ -151,7 +151,7 @@ def failure(sent: Sent, code: int | None, engine: str, config: Values) -> str | 
     return "\n".join([cause, *_excerpt(sent), *hints])
 
 
-def doubts(sent: Sent) -> list[str]:
+def doubts(sent: GuestOutput) -> list[str]:
     """What went wrong within a command that exited with 0."""
     notes = [f"`{each.name}` was killed by {_named(each.signal)}" for each in _deaths(sent)[:1]]
     notes += [

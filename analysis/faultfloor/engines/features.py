@@ -7,7 +7,7 @@ from faultfloor.build.images import kernel_symbols
 from faultfloor.config.mechanisms import Mechanism
 from faultfloor.config.parameters import SOFTWARE
 from faultfloor.config.resolve import Config
-from faultfloor.costs.pricing import executed_by_qemu
+from faultfloor.costs.approximation import executed_by_qemu
 from faultfloor.engines.switches import boot_arguments, confirm_switches
 from faultfloor.errors import BadInputError, RunFailedError
 

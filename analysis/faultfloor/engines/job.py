@@ -15,7 +15,6 @@ from faultfloor.config.layout import Layout
 from faultfloor.config.resolve import Config
 from faultfloor.config.workloads import OUR_FOLDER, TRACE_KEY, TREE_KEY
 from faultfloor.engines.host_files import files_for
-from faultfloor.engines.host_files import host_files as host_files
 from faultfloor.engines.memory import check_room, occupied_mib
 from faultfloor.engines.switches import has_switches, switcher_arguments
 from faultfloor.errors import BadInputError
@@ -29,8 +28,6 @@ MAX_ARGUMENTS, MAX_COMMAND_BYTES = 1024, 65_535
 SWAP_SIZE = f"{OUR_FOLDER}/swap-bytes"
 # The request of requests.h, and gem5's m5 op, with which a program begins its own region.
 MARKERS = (b"\xc7\x00\x46\x46\x65\x71", b"\x0f\x04\x5a\x00")
-# The first release's header has the first of these and lacks the second.
-PRINTED_REPORT, REPORTS_FILE = b"faultfloor: %s=%", f"{OUR_FOLDER}/reports".encode()
 
 
 @dataclass(frozen=True)
@@ -40,19 +37,13 @@ class Job:
     """Whether the region is the command's whole life."""
     is_guess: bool
     """Whether only a run can show if the command marks a region, since it may start others."""
-    prints_reports: bool
-    """Whether it has a program that was built with the first release's header."""
-
-
-def _has(program: Path, *texts: bytes) -> bool:
-    if not is_elf(program):
-        return False
-    with program.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as code:
-        return all(code.find(text) >= 0 for text in texts)
 
 
 def marks_its_region(program: Path) -> bool:
-    return _has(program, *MARKERS)
+    if not is_elf(program):
+        return False
+    with program.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as code:
+        return all(code.find(marker) >= 0 for marker in MARKERS)
 
 
 def _command(config: Config, files: dict[str, Path], is_launched: bool) -> list[str]:
@@ -122,9 +113,4 @@ def job_of(config: Config, is_launched: bool | None = None) -> Job:
     inputs += [{name: hash_file(path) for name, path in layout.files.items()}]
     inputs += map(hash_file, archives)
     packed = cached("job", inputs, lambda to: _pack(texts, layout, times, archives, to / "job"))
-    prints = any(_has(path, PRINTED_REPORT) and not _has(path, REPORTS_FILE) for path in theirs)
-    return Job(packed / "job", is_launched, is_guess, prints)
-
-
-def build_job(config: Config) -> Path:
-    return job_of(config).archive
+    return Job(packed / "job", is_launched, is_guess)

@@ -12,8 +12,8 @@ from typing import Any
 from faultfloor.config.workloads import load_workload
 from faultfloor.errors import FaultFloorError
 from faultfloor.paths import RESULTS, cache_folder
-from faultfloor.results.tables import Schema, load_table
 from faultfloor.storage import hash_value, write_atomically
+from faultfloor.tables.csv_files import Schema, load_table
 
 LENGTHS = Schema("a survey", ("workload", "size"), ("instructions",), is_versioned=False)
 # A speed that is measured over less is not worth showing.

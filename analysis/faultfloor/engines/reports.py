@@ -8,17 +8,13 @@ BY_US = "f"
 
 
 def read_reports(output: str) -> dict[str, int]:
-    """Outside a simulator, and with the first release's header, they are printed."""
-    return {name: value for _, name, value in printed_records(output)}
+    """Outside a simulator, a workload prints its reports."""
+    lines = re.findall(r"faultfloor: (.*)=(\d{1,20})\r?$", output, re.MULTILINE)
+    return {name: int(value) for name, value in lines}
 
 
 Records = list[tuple[bool, str, int]]
 """Whether each is one of our own figures, its name and its value."""
-
-
-def printed_records(output: str) -> Records:
-    lines = re.findall(r"faultfloor: (.*)=(\d{1,20})\r?$", output, re.MULTILINE)
-    return [(False, name, int(value)) for name, value in lines]
 
 
 def sent_records(sent: str) -> Records:

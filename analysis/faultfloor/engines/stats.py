@@ -6,9 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from faultfloor.config.parameters import KINDS, PRICED, STAGES
-from faultfloor.results import Cycles, Events, Faults, Returns, Timed
-from faultfloor.results.counters import COUNTERS
+from faultfloor.config.stages import KINDS, STAGES, SYSTEM_INSTRUCTIONS
+from faultfloor.results import COUNTERS, Cycles, Events, Faults, Returns, Timed
 
 PAGE_FAULT = 14
 BUCKETS = ("user", "kernel", "idle", "entry", "return")
@@ -110,6 +109,6 @@ class Meter:
                 kinds=self._kinds("otherReturns"),
                 waived=self._waived("otherReturns", "return"),
             ),
-            "priced": {name: self._timed(name) for name in PRICED},
+            "priced": {name: self._timed(name) for name in SYSTEM_INSTRUCTIONS},
             "counters": {name: round(self._counter(name)) for name in COUNTERS},
         }

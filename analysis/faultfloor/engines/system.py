@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from faultfloor import __version__
 from faultfloor.build import guest
@@ -10,8 +9,7 @@ from faultfloor.build.images import vmlinux_of
 from faultfloor.build.scons import compiler_version
 from faultfloor.config.resolve import Config
 from faultfloor.engines.job import job_of
-from faultfloor.moved import finder_of_names
-from faultfloor.results.provenance import hash_mechanism, hash_workload
+from faultfloor.provenance import hash_mechanism, hash_workload
 from faultfloor.storage import hash_file, hash_value
 
 
@@ -23,8 +21,7 @@ class System:
     provenance: dict[str, str]
     is_launched: bool = False
     is_guess: bool = False
-    prints_reports: bool = False
-    """These three are as for a `Job`."""
+    """These two are as for a `Job`."""
 
 
 def build_system(config: Config, kernel: Path | None, is_launched: bool | None = None) -> System:
@@ -45,16 +42,4 @@ def build_system(config: Config, kernel: Path | None, is_launched: bool | None =
         "config_sha256": hash_value(config.flat()),
     }
     provenance |= {f"{each.name}_sha256": hash_mechanism(each) for each in config.mechanisms}
-    return System(
-        vmlinux,
-        initramfs,
-        job.archive,
-        provenance,
-        job.is_launched,
-        job.is_guess,
-        job.prints_reports,
-    )
-
-
-if not TYPE_CHECKING:
-    __getattr__ = finder_of_names(__name__)
+    return System(vmlinux, initramfs, job.archive, provenance, job.is_launched, job.is_guess)

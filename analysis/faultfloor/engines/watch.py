@@ -11,9 +11,9 @@ from typing import Any
 
 from faultfloor import progress
 from faultfloor.engines.failures import failure
+from faultfloor.engines.guest_output import ERRORS, OUTPUT, GuestOutput
 from faultfloor.engines.lengths import Forecast
 from faultfloor.engines.memory import more_memory
-from faultfloor.engines.sent import ERRORS, OUTPUT, Sent
 from faultfloor.errors import RunFailedError
 from faultfloor.processes import run_logged
 
@@ -97,7 +97,7 @@ class Simulator:
             outcome: Outcome = json.loads((folder / "outcome.json").read_text())
             cause = outcome["cause"]
             code = outcome["code"] if cause == "fail" else None
-            if problem := failure(Sent(folder), code, self.name, config):
+            if problem := failure(GuestOutput(folder), code, self.name, config):
                 raise fail(problem)
             if cause in MISPLACED:
                 raise MarkerError(str(fail(MISPLACED[cause])), cause)

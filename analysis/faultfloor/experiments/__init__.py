@@ -1,3 +1,3 @@
-"""One file for each experiment: its runs, its columns and its exhibits."""
+"""The studies that commands build, each with the report that it writes beside its table."""
 
 INVESTIGATIONS = ("clearing", "cores", "mitigations", "kernel-time")

@@ -1,13 +1,15 @@
 """Clearing pages while idle, beside Dougan, Mackerras and Yodaiken (OSDI 1999)."""
 
+import functools
 from collections.abc import Iterator
 
 import pandas as pd
 
 from faultfloor.config.checks import LINES_PER_KIB
-from faultfloor.experiments.findings import SWITCHABLE, Findings, Trial, sizes_of, turning_on
+from faultfloor.experiments.findings import SWITCHABLE, Findings, sizes_of, trial, turning_on
 from faultfloor.report import bars
 from faultfloor.report.exhibit import Exhibits, tabulated
+from faultfloor.runner.points import Point
 
 COUNTS = ("l1d_misses", "l2_misses", "memory_read_lines", "memory_written_lines")
 PUBLISHED = {
@@ -25,15 +27,16 @@ POLICIES: dict[str, dict[str, object]] = {
 }
 
 
-def trials(full: bool) -> Iterator[Trial]:
+def points(full: bool, machine: str) -> Iterator[Point]:
+    point = functools.partial(trial, machine=machine)
     cases = {"4 lines": sizes_of(bursts=1, steps=2, pages=8, working_kib=16, idle_us=100)}
     if full:
         cases = {"4 lines": {}, "64 lines": sizes_of(lines=64), "no L3": {"cache.l3.size_kib": 0}}
     for setting, policy in POLICIES.items():
         for case, sizes in cases.items():
-            yield Trial(case, setting, "idle-bursts", SWITCHABLE | sizes | policy)
+            yield point(case, setting, "idle-bursts", SWITCHABLE | sizes | policy)
     for case, sizes in cases.items():
-        yield Trial(case, "zero-engine", "idle-bursts", SWITCHABLE | sizes, "zero-engine")
+        yield point(case, "zero-engine", "idle-bursts", SWITCHABLE | sizes, "zero-engine")
 
 
 def policies(found: Findings) -> pd.DataFrame:

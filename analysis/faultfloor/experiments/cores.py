@@ -1,15 +1,17 @@
 """Faults and `exec`s on many cores, beside Matthew Dillon's (DragonFly BSD, 2019)."""
 
+import functools
 from collections.abc import Iterator
 
 import pandas as pd
 
 from faultfloor.engines.traffic import LINE_BYTES
-from faultfloor.experiments.findings import SWITCHABLE, Findings, Trial, sizes_of, turning_on
+from faultfloor.experiments.findings import SWITCHABLE, Findings, sizes_of, trial, turning_on
 from faultfloor.profiles.tables import diff_flat_profiles
 from faultfloor.report import bars
 from faultfloor.report.exhibit import Exhibits, tabulated
 from faultfloor.report.paper import PALETTE, Chart, new_figure, paper_style
+from faultfloor.runner.points import Point
 
 WORK = ["case", "setting"]
 # On a Ryzen 2400G with 4 cores and 8 threads, before and after his change: one thread, then all.
@@ -22,25 +24,27 @@ PUBLISHED = {
 DIRTY_KIB = 11_264
 
 
-def trials(full: bool) -> Iterator[Trial]:
+def points(full: bool, machine: str) -> Iterator[Point]:
+    point = functools.partial(trial, machine=machine)
     fill = sizes_of(pages=256, dirty_kib=DIRTY_KIB) if full else sizes_of(pages=24)
     execs = sizes_of(execs=2 if full else 1)
     work = [
         ("zero-fill", "threads", "fill-rate", fill),
         ("zero-fill", "processes", "fill-rate", fill | sizes_of(processes=1)),
         ("exec", "static", "exec-rate-static", execs),
-        *[("exec", "dynamic", "exec-rate-dynamic", execs)] * full,
     ]
+    if full:
+        work.append(("exec", "dynamic", "exec-rate-dynamic", execs))
     for case, setting, workload, sizes in work:
         for count in (1, 2, 4, 8) if full else (1, 2):
-            yield Trial(case, setting, workload, SWITCHABLE | sizes, cores=count)
+            yield point(case, setting, workload, SWITCHABLE | sizes, cores=count)
     sizes = sizes_of(pages=128, processes=8) if full else sizes_of(pages=16, processes=2)
     for setting, values in {
         "each mapping": {},
         "each page too": turning_on("page_entries"),
     }.items():
         for count in (1, 4) if full else (1,):
-            yield Trial(
+            yield point(
                 "shared-map", setting, "shared-map", SWITCHABLE | sizes | values, cores=count
             )
 

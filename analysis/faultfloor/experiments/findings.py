@@ -1,21 +1,30 @@
-"""What the investigations share: how one describes a run, and the two tables that hold them."""
+"""What the investigations share: how one describes a point, and the two tables that hold them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
+from faultfloor.arguments import PathName, Values, checked_call
 from faultfloor.config.resolve import resolve
 from faultfloor.engines.stats import read_stats
 from faultfloor.engines.traffic import traffic
-from faultfloor.errors import BadInputError, unknown
-from faultfloor.experiments.experiment import Columns, Done
-from faultfloor.profiles.store import load_profile
+from faultfloor.errors import BadInputError
+from faultfloor.profiles.store import read_profile
 from faultfloor.profiles.tables import flat_profile
-from faultfloor.results import ENGINE_FOLDER, Result
-from faultfloor.results.tables import FORMAT, HASHES, Schema, load_table, origin, with_staleness
-from faultfloor.runner.cases import Case, Run
+from faultfloor.result_folders import ENGINE_FOLDER
+from faultfloor.results import Result
+from faultfloor.runner.points import Finished, Point
+from faultfloor.studies.crossing import refuse_unknown
+from faultfloor.tables.csv_files import (
+    FORMAT,
+    HASHES,
+    Schema,
+    load_table,
+    origin,
+    with_staleness,
+    write_csv,
+)
 
 RUNS_FILE, FUNCTIONS_FILE = "runs.csv", "functions.csv.gz"
 TIMES = ["user_cycles", "system_cycles", "idle_cycles"]
@@ -35,27 +44,30 @@ FUNCTIONS = Schema(
     is_versioned=False,
 )
 
-Values = Mapping[str, object]
+
+def trial(
+    case: str,
+    setting: str,
+    workload: str,
+    values: Values,
+    design: str = "baseline",
+    *,
+    machine: str,
+    cores: int = 1,
+    engine: str = "gem5",
+) -> Point:
+    """A point of an investigation. `case` names the work, and `setting` what is compared on it."""
+    base = resolve(workload, machine, design, cores=cores)
+    words = f"{case} {setting} {design} {cores} {engine}".replace(",", "").lower().split()
+    point = Point(engine, workload, base, folder="-".join(words))
+    return _with_keys(replace(point, labels={"case": case, "setting": setting}), values)
 
 
-@dataclass(frozen=True)
-class Trial:
-    """`case` names the work and `setting` what is compared on it."""
-
-    case: str
-    setting: str
-    workload: str
-    values: Values = field(default_factory=dict)
-    design: str = "baseline"
-    cores: int = 1
-    engine: str = "gem5"
-    machine: str | None = None
-    """Where a published figure is for one machine."""
-
-    @property
-    def name(self) -> str:
-        words = f"{self.case} {self.setting} {self.design} {self.cores} {self.engine}"
-        return "-".join(words.replace(",", "").lower().split())
+def _with_keys(point: Point, values: Values) -> Point:
+    """It takes those of `values` whose keys it has."""
+    known = point.base.parameters
+    taken = {key: known[key].check(key, values[key]) for key in values if key in known}
+    return replace(point, fixed=tuple((dict(point.fixed) | taken).items()))
 
 
 def sizes_of(**sizes: int) -> dict[str, object]:
@@ -85,19 +97,16 @@ class Findings:
         return rows.groupby("run")[column].sum().reindex(self.runs.index, fill_value=0)
 
 
-def _row(case: Case, result: Result, folder: Path) -> dict[str, object]:
-    run, config = case.labels["trial"], case.config
+def _row(point: Point, result: Result, folder: Path) -> dict[str, object]:
+    config = point.config()
     cycles, faults = result.cycles, result.faults
     stats = read_stats(folder / ENGINE_FOLDER / "stats.txt")
     return {
-        "format": FORMAT,
-        **{name: case.labels[name] for name in ("investigation", "size")},
-        "run": run.name,
-        "case": run.case,
-        "setting": run.setting,
-        "design": run.design,
+        "run": point.folder,
+        **point.labels,
+        "design": config.design.name,
         "machine": config.machine.name,
-        "cores": run.cores,
+        "cores": config.cores,
         "clock_mhz": config["core.clock_mhz"],
         "bandwidth_mib": config["memory.bandwidth_mib"],
         "cycles": result.roi.cycles,
@@ -121,42 +130,28 @@ def _row(case: Case, result: Result, folder: Path) -> dict[str, object]:
     }
 
 
-def _runs(done: list[Done]) -> pd.DataFrame:
-    return pd.DataFrame(_row(run.case, result, folder) for run, result, folder in done)
-
-
-def _functions(done: list[Done]) -> pd.DataFrame:
+def write_findings(finished: list[Finished], folder: Path, **labels: str) -> None:
+    runs = pd.DataFrame({"format": FORMAT, **labels, **_row(*each)} for each in finished)
     profiles = (
-        flat_profile(load_profile(each.folder)[1]).assign(run=each.run.folder) for each in done
+        flat_profile(read_profile(own, result)).assign(run=point.folder, format=FORMAT)
+        for point, result, own in finished
     )
-    return pd.concat(profiles).drop(columns="percent")
+    write_csv(runs, folder / RUNS_FILE, "%.10g")
+    write_csv(pd.concat(profiles).drop(columns="percent"), folder / FUNCTIONS_FILE, "%.10g")
 
 
-TABLES = {FUNCTIONS_FILE: Columns(_functions, FUNCTIONS), RUNS_FILE: Columns(_runs, RUNS)}
-
-
-def runs_of(
-    trials: list[Trial], machine: str, overrides: Mapping[str, object], **labels: str
-) -> list[Run]:
-    """An override goes to the runs that have its key."""
-    plain = [resolve(t.workload, t.machine or machine, t.design, cores=t.cores) for t in trials]
-    known = {key for config in plain for key in config.settings}
+def with_overrides(points: list[Point], overrides: Values) -> list[Point]:
+    """An override goes to the points that have its key."""
+    refuse_unknown(overrides, points)
     for key in overrides:
-        if key not in known:
-            raise BadInputError(unknown("key", key, known))
-        values = {(trial.workload, trial.values.get(key)) for trial in trials}
-        if len(values) > len({trial.workload for trial in trials}):
+        values = {(point.workload, dict(point.fixed).get(key)) for point in points}
+        if len(values) > len({point.workload for point in points}):
             raise BadInputError(f"--set {key}: the investigation itself varies it")
-    runs = []
-    for trial, config in zip(trials, plain, strict=True):
-        taken = {key: value for key, value in overrides.items() if key in config.settings}
-        changed = config.with_values({**trial.values, **taken})
-        case = Case(trial.workload, changed, labels={"trial": trial, **labels})
-        runs.append(Run(trial.engine, case, folder=trial.name))
-    return runs
+    return [_with_keys(point, overrides) for point in points]
 
 
-def load_findings(folder: Path | str, name: str) -> Findings:
+@checked_call
+def load_findings(folder: PathName, name: str) -> Findings:
     """What `investigate` wrote to `folder` for the investigation `name`."""
     path = Path(folder) / RUNS_FILE
     runs = with_staleness(load_table(path, RUNS)).set_index("run")

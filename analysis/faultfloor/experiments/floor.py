@@ -11,15 +11,15 @@ from matplotlib.container import BarContainer
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from faultfloor.arguments import Many, PathName, checked_call
 from faultfloor.build.guest import check_kernel
-from faultfloor.config.parameters import STAGES
 from faultfloor.config.resolve import resolve
-from faultfloor.errors import BadInputError, repeated
-from faultfloor.experiments.bench import Bench
-from faultfloor.experiments.experiment import Columns, Done, Experiment
-from faultfloor.report.exhibit import BOTH, Exhibits, stored_table
+from faultfloor.config.stages import STAGES
+from faultfloor.errors import BadInputError
+from faultfloor.metrics import axes as columns
+from faultfloor.paths import RESULTS
+from faultfloor.provenance import joined
 from faultfloor.report.paper import (
-    Chart,
     figure_files,
     finish,
     inches,
@@ -28,11 +28,12 @@ from faultfloor.report.paper import (
     save_figure,
 )
 from faultfloor.report.plots import COLOURS, label_rows
-from faultfloor.report.runs import finished_runs, is_sweep
-from faultfloor.results import RESULT_FILE, Result, load_result
-from faultfloor.results.provenance import joined
-from faultfloor.results.tables import Schema, load_table, with_staleness
-from faultfloor.runner.cases import Case, Run
+from faultfloor.results import Result
+from faultfloor.runner.points import Finished, Point, Report, Study
+from faultfloor.tables.columns import NAMES
+from faultfloor.tables.csv_files import FORMAT, write_csv
+from faultfloor.tables.files import load_sweep, results_in
+from faultfloor.tables.rows import table_of_results
 
 # Linus Torvalds, Google+, 30 April 2014. Software is what the share implies.
 PUBLISHED = {
@@ -51,62 +52,63 @@ SOURCES = {"published": "published", "simulated": "simulated", "stock": "stock m
 PUBLISHED_HATCH = "////"
 # A stage is named inside its bar if it has this part of a wide figure's axis.
 LABELLED_WIDTH = 0.014
-TOTALS = Schema(
-    "a table of the floor",
-    ("machine", "figure", "basis", "engine"),
-    ("published", "simulated", "error_percent", "stock"),
-    ("stock",),
-    is_versioned=False,
+NEEDED = (
+    "faults.entry_cycles",
+    "faults.handler_cycles",
+    "faults.return_cycles",
+    "faults.floor_share",
 )
-PARTS = Schema(
-    "a breakdown", ("machine", "design", "engine", "part", "stage"), ("cycles",), is_versioned=False
-)
+STORED_OLD_LINUX = RESULTS / "old-linux"
+
+Results = pd.DataFrame | Many[Result]
 
 
-def load_results(folder: Path | str) -> list[Result]:
-    """The results in the subfolders that `reproduce` wrote, or a sweep's of `zero-page`."""
-    if is_sweep(folder):
-        results = [run.result for run in finished_runs(folder)]
-        results = [each for each in results if each.config["workload"]["name"] == "zero-page"]
-        names = [f"{each.config['machine']}, {each.config['design']}" for each in results]
-        if twice := repeated(names):
-            raise BadInputError(f"{folder} has several zero-page points for {twice[0]}")
-        return results
-    paths = sorted(Path(folder).glob(f"*/{RESULT_FILE}"))
-    if not paths:
-        raise BadInputError(f"{folder} has no subfolder with a {RESULT_FILE}")
-    return [load_result(path) for path in paths]
+@checked_call
+def load_results(folder: PathName) -> list[Result]:
+    """The results of the zero-page loop in a study's folder, such as that of `reproduce`."""
+    table = load_sweep(folder)
+    table = table[(table["workload"] == "zero-page") & (table["role"] != "screen")]
+    if table.empty or table["repriced"].any():
+        raise BadInputError(f"{folder} has no simulated run of zero-page, or has re-priced ones")
+    return list(results_in(table.drop_duplicates("folder"), Path(folder)))
 
 
-def baseline_of(results: Iterable[Result], machine: str) -> Result:
-    for result in results:
-        if (result.config["machine"], result.config["design"]) == (machine, "baseline"):
-            return result
-    raise BadInputError(f"there is no result for {machine} with the design baseline")
+def per_fault(given: Results) -> pd.DataFrame:
+    """The zero-page loop's rows, with the mean cycles of one trip around it.
+
+    Software is the handler and all the rest.
+    """
+    table = given if isinstance(given, pd.DataFrame) else table_of_results(given)
+    rows = columns.prepared(table, *NAMES, *NEEDED, "inputs", source="load_results(folder)")
+    columns.require_numbers(rows, *NEEDED)
+    rows = rows[rows["workload"] == "zero-page"].drop_duplicates(["machine", "design", *NEEDED])
+    if rows.empty or rows[list(NEEDED)].isna().any(axis=None):
+        raise BadInputError("give finished runs of zero-page, each with some page faults")
+    floor = rows["faults.entry_cycles"] + rows["faults.return_cycles"]
+    return rows.assign(
+        **{path: rows[f"faults.{path}_cycles"] for path in STAGES},
+        floor=floor,
+        software=floor / rows["faults.floor_share"] - floor,
+        share=100 * rows["faults.floor_share"],
+    )
 
 
-def per_fault(result: Result) -> dict[str, float]:
-    """Mean cycles of one trip around the loop. Software is the handler and all the rest."""
-    faults = result.faults
-    if faults.entry_cycles is None or faults.return_cycles is None:
-        raise BadInputError("a result without page faults has no floor")
-    floor = faults.entry_cycles + faults.return_cycles
-    return {
-        "entry": faults.entry_cycles,
-        "return": faults.return_cycles,
-        "floor": floor,
-        "software": floor / faults.floor_share - floor,
-        "share": 100 * faults.floor_share,
-    }
+def _only(rows: pd.DataFrame, machine: str, design: str) -> "pd.Series[Any] | None":
+    found = rows[(rows["machine"] == machine) & (rows["design"] == design)]
+    if len(found) > 1:
+        raise BadInputError(f"there are several zero-page points for {machine}, {design}")
+    return found.iloc[0] if len(found) else None
 
 
-def floor_table(results: Iterable[Result]) -> pd.DataFrame:
+@checked_call
+def floor_table(results: Results) -> pd.DataFrame:
     """A row for each machine and figure. `stock` is empty where it was not run."""
-    runs = {(each.config["machine"], each.config["design"]): each for each in results}
-    rows = []
+    runs, rows = per_fault(results), []
     for machine, published in PUBLISHED.items():
-        ours, stock = baseline_of(runs.values(), machine), runs.get((machine, "stock"))
-        stale = ours.stale or bool(stock and stock.stale)
+        ours, stock = (_only(runs, machine, design) for design in DESIGNS)
+        if ours is None:
+            raise BadInputError(f"there is no result for {machine} with the design baseline")
+        both = [ours] if stock is None else [ours, stock]
         figures = published | {"floor": published["entry"] + published["return"]}
         rows += [
             {
@@ -114,48 +116,70 @@ def floor_table(results: Iterable[Result]) -> pd.DataFrame:
                 "figure": title,
                 "basis": basis,
                 "published": figures[name],
-                "simulated": per_fault(ours)[name],
-                "error_percent": 100 * (per_fault(ours)[name] / figures[name] - 1),
-                "stock": per_fault(stock)[name] if stock else float("nan"),
-                "engine": ours.maker,
-                "stale": stale,
-                "inputs": joined(*(each.inputs for each in (ours, stock) if each)),
+                "simulated": ours[name],
+                "error_percent": 100 * (ours[name] / figures[name] - 1),
+                "stock": float("nan") if stock is None else stock[name],
+                "engine": ours["maker"],
+                "stale": any(each["stale"] for each in both),
+                "inputs": joined(*(each["inputs"] for each in both)),
             }
             for name, (title, basis) in ROWS.items()
         ]
     return pd.DataFrame(rows)
 
 
-def _in_order(path: str, stages: dict[str, float]) -> dict[str, float]:
-    """A JSON tool may have sorted them."""
-    return {name: stages[name] for name in STAGES[path] if name in stages}
-
-
-def breakdown_table(results: Iterable[Result]) -> pd.DataFrame:
-    """A row for each part of the mean fault of each result. The parts add up to the loop."""
-    rows = []
-    for result in results:
-        faults, means = result.faults, per_fault(result)
-        handler = faults.handler_cycles or 0
-        parts = {
-            "entry": _in_order("entry", faults.entry_stages) or {"whole": means["entry"]},
-            "handler": {"whole": handler},
-            "return": _in_order("return", faults.return_stages) or {"whole": means["return"]},
-            "rest": {"whole": means["software"] - handler},
+@checked_call
+def breakdown_table(results: Results) -> pd.DataFrame:
+    """A row for each part of the mean fault of each run. The parts add up to the loop."""
+    runs, rows = per_fault(results), []
+    for _, run in runs.iterrows():
+        _only(runs, run["machine"], run["design"])
+        handler = run["faults.handler_cycles"]
+        stages = {
+            path: {n: run[key] for n in names if pd.notna(run.get(key := f"stages.{path}.{n}"))}
+            for path, names in STAGES.items()
         }
-        run = {name: result.config[name] for name in ("machine", "design")}
-        run |= {"engine": result.maker, "stale": result.stale, "inputs": result.inputs}
+        parts = {
+            "entry": stages["entry"] or {"whole": run["entry"]},
+            "handler": {"whole": handler},
+            "return": stages["return"] or {"whole": run["return"]},
+            "rest": {"whole": run["software"] - handler},
+        }
+        named = {name: run[name] for name in ("machine", "design")} | {"engine": run["maker"]}
+        named |= {"stale": run["stale"], "inputs": run["inputs"]}
         rows += [
-            run | {"part": part, "stage": stage, "cycles": cycles}
-            for part, stages in parts.items()
-            for stage, cycles in stages.items()
+            named | {"part": part, "stage": stage, "cycles": cycles}
+            for part, own in parts.items()
+            for stage, cycles in own.items()
         ]
     return pd.DataFrame(rows)
 
 
+def shares(results: list[Result]) -> pd.DataFrame:
+    """A row for each run of the zero-page loop, beside the published figures of its machine."""
+    rows = per_fault(results)
+    own = [results[place] for place in rows.index]
+    published = pd.DataFrame([PUBLISHED[machine] for machine in rows["machine"]], rows.index)
+    return (
+        rows[["machine", "software", "share", "stale"]]
+        .assign(
+            bits=[each.config["guest"]["bits"] for each in own],
+            linux=rows["provenance.kernel"],
+            engine=rows["maker"],
+            instructions=[each.faults.handler_instructions for each in own],
+            published_software=published["software"].astype(int),
+            published=published["share"],
+        )
+        .sort_values(["machine", "engine"], ascending=[False, True])
+    )
+
+
+@checked_call
 @paper_style
 def floor_figure(table: pd.DataFrame, width: str = "acm-wide") -> Figure:
-    """Draws `floor_table`."""
+    """Draws `floor_table`, or a study's table."""
+    table = floor_table(table) if "roi.cycles" in table else table
+    table = columns.prepared(table, "machine", "figure", *SOURCES, source="floor_table(results)")
     figure = new_figure(width, 2.3)
     cycles, share = figure.subplots(1, 2, sharey=True, width_ratios=(3, 2))
     sources = [source for source in SOURCES if table[source].notna().all()]
@@ -191,9 +215,13 @@ def floor_figure(table: pd.DataFrame, width: str = "acm-wide") -> Figure:
     return finish(figure, table, "The page-fault floor in the zero-page loop").figure
 
 
+@checked_call
 @paper_style
 def breakdown_figure(table: pd.DataFrame, width: str = "acm-wide") -> Figure:
-    """Draws `breakdown_table`."""
+    """Draws `breakdown_table`, or a study's table."""
+    table = breakdown_table(table) if "roi.cycles" in table else table
+    needed = ("machine", "design", "part", "stage", "cycles")
+    table = columns.prepared(table, *needed, source="breakdown_table(results)")
     runs = table.groupby(["machine", "design"], sort=False)
     figure = new_figure(width, 0.9 + 0.55 * runs.ngroups)
     axes = figure.subplots()
@@ -218,19 +246,13 @@ def breakdown_figure(table: pd.DataFrame, width: str = "acm-wide") -> Figure:
     return finish(figure, table, "Where the cycles of one fault of the zero-page loop go").figure
 
 
-def _totals(done: list[Done]) -> pd.DataFrame:
-    return floor_table(each.result for each in done)
-
-
-def _parts(done: list[Done]) -> pd.DataFrame:
-    return breakdown_table(each.result for each in done)
-
-
-def _draw(folder: Path) -> None:
-    figures = (("floor", TOTALS, floor_figure), ("breakdown", PARTS, breakdown_figure))
-    for name, schema, draw in figures:
-        table = with_staleness(load_table(folder / f"{name}.csv", schema))
-        save_figure(draw(table), folder / name)
+def _write(table: pd.DataFrame, _finished: list[Finished], folder: Path) -> None:
+    for name, rows, draw in (
+        ("floor", floor_table(table), floor_figure),
+        ("breakdown", breakdown_table(table), breakdown_figure),
+    ):
+        write_csv(rows.assign(format=FORMAT), folder / f"{name}.csv", "%.10g")
+        save_figure(draw(rows), folder / name)
 
 
 def by_word_size(kernels: Iterable[Path]) -> dict[int, Path]:
@@ -244,17 +266,17 @@ def by_word_size(kernels: Iterable[Path]) -> dict[int, Path]:
     return found
 
 
-def experiment(
+def study(
     engine: str,
     overrides: Mapping[str, object],
     kernels: Iterable[Path] = (),
     is_named: bool = True,
-) -> Experiment:
+) -> Study:
     """A machine takes the one of `kernels` that has its word size, or else the other.
 
     Only gem5 can run its stock microcode. Unless `engine` is named, QEMU gets what has 32 bits.
     """
-    given, runs = by_word_size(kernels), []
+    given, points = by_word_size(kernels), []
     for design in DESIGNS:
         for machine in PUBLISHED:
             usual = resolve("zero-page", machine, overrides=overrides)
@@ -262,28 +284,10 @@ def experiment(
             bits = own if own in given else next(iter(given), 0)
             chosen = "qemu" if bits == 32 and not is_named else engine
             if chosen == "gem5" or design == "baseline":
-                case = Case("zero-page", resolve("zero-page", machine, design, overrides=overrides))
-                runs.append(Run(chosen, case, folder=f"{machine}-{design}", kernel=given.get(bits)))
-    tables = {"floor.csv": Columns(_totals, TOTALS), "breakdown.csv": Columns(_parts, PARTS)}
-    return Experiment(runs, tables, _draw, figure_files("floor", "breakdown"))
-
-
-def store(bench: Bench) -> None:
-    for engine, name in (("gem5", "floor"), ("qemu", "floor-qemu")):
-        planned = experiment(engine, {})
-        files = (f"{run.folder}/{RESULT_FILE}" for run in planned.runs)
-        bench.make(name, planned, {file: f"{name}/{file}" for file in files})
-
-
-def exhibits(results: Path, width: str) -> Exhibits:
-    runs = load_results(results / "floor")
-    gem5, parts = floor_table(runs), breakdown_table(runs)
-    qemu = floor_table(load_results(results / "floor-qemu"))
-    both = gem5.assign(qemu=qemu["simulated"], stale=gem5["stale"] | qemu["stale"])
-    templates = {"Machine": "{machine}", "Figure": "{figure}", "Basis": "{basis}"}
-    templates |= {"Published": "{published:g}", "gem5": "{simulated:.1f}", "QEMU": "{qemu:.1f}"}
-    return {
-        "floor": stored_table(both, BOTH, templates | {"Stock microcode": "{stock:.1f}"}),
-        "floor-share": Chart(floor_figure(gem5, width), gem5),
-        "floor-parts": Chart(breakdown_figure(parts, width), parts),
-    }
+                config = resolve("zero-page", machine, design, overrides=overrides)
+                folder = f"{machine}-{design}"
+                points.append(
+                    Point(chosen, "zero-page", config, kernel=given.get(bits), folder=folder)
+                )
+    files = ("floor.csv", "breakdown.csv", *figure_files("floor", "breakdown"))
+    return Study(points, Report(_write, files))

@@ -1,20 +1,17 @@
 """Each engine against real CPUs, on loops of single instructions."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import pandas as pd
 
+from faultfloor.arguments import PathName, Values, checked_call
 from faultfloor.calibration.loops import REPORTS_PER_CYCLE, WORKLOAD, hardware_loops
-from faultfloor.config.files import preset_names
 from faultfloor.config.resolve import resolve
-from faultfloor.experiments.bench import Bench
-from faultfloor.experiments.experiment import Columns, Done, Experiment
-from faultfloor.report.exhibit import BOTH, Exhibits, formatted, stored_table
-from faultfloor.results.tables import Schema, load_table, origin, with_staleness
-from faultfloor.runner.cases import Case, Run
+from faultfloor.report.exhibit import formatted
+from faultfloor.runner.points import Finished, Point
+from faultfloor.tables.csv_files import Schema, load_table, origin, report_file, with_staleness
 
-TABLE_FILE = "hardware.csv"
+HARDWARE_FILE = "hardware.csv"
 SCHEMA = Schema(
     "a table of instruction loops that `validate` wrote",
     ("machine", "loop", "basis", "source", "engine"),
@@ -32,11 +29,11 @@ SUMMARY = {
 }
 
 
-def _rows(done: list[Done]) -> pd.DataFrame:
+def errors_of(finished: list[Finished]) -> pd.DataFrame:
     rows = []
-    for run, result, _ in done:
-        machine = run.case.config.machine.name
-        for loop in hardware_loops(machine) if run.case.workload == WORKLOAD else ():
+    for point, result, _ in finished:
+        machine = point.base.machine.name
+        for loop in hardware_loops(machine) if point.workload == WORKLOAD else ():
             if loop.name in result.guest:
                 cycles = result.guest[loop.name] / REPORTS_PER_CYCLE
                 rows.append(
@@ -55,28 +52,23 @@ def _rows(done: list[Done]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def load_hardware_errors(path: Path | str) -> pd.DataFrame:
+@checked_call
+def load_hardware_errors(path: PathName) -> pd.DataFrame:
     """A row for each loop, on each machine and engine. Times are cycles for one copy."""
-    return with_staleness(load_table(path, SCHEMA))
+    return with_staleness(load_table(report_file(path, HARDWARE_FILE), SCHEMA))
 
 
-def experiment(machines: Sequence[str], values: Mapping[str, Mapping[str, object]]) -> Experiment:
-    """`values` has each engine's keys. A machine without published figures has no runs."""
-    runs = []
-    for engine, overrides in values.items():
-        for config in (resolve(WORKLOAD, machine, overrides=overrides) for machine in machines):
-            if hardware_loops(name := config.machine.name):
-                folder = f"{WORKLOAD}-{name}-{engine}"
-                runs.append(Run(engine, Case(WORKLOAD, config), folder=folder))
-    return Experiment(runs, {TABLE_FILE: Columns(_rows, SCHEMA)} if runs else {})
+def points(machines: Sequence[str], values: Mapping[str, Values]) -> list[Point]:
+    """`values` has each engine's keys. A machine without published figures has no points."""
+    return [
+        Point(engine, WORKLOAD, config, folder=f"{WORKLOAD}-{config.machine.name}-{engine}")
+        for engine, overrides in values.items()
+        for config in (resolve(WORKLOAD, machine, overrides=overrides) for machine in machines)
+        if hardware_loops(config.machine.name)
+    ]
 
 
-def store(bench: Bench) -> None:
-    planned = experiment(preset_names("machine"), {"qemu": {}, "gem5": {}})
-    bench.make("hardware", planned, {TABLE_FILE: TABLE_FILE})
-
-
-def _means(table: pd.DataFrame) -> pd.DataFrame:
+def mean_errors(table: pd.DataFrame) -> pd.DataFrame:
     error, held = table["error_percent"].abs(), table["basis"] == "held back"
     parts = table.assign(fitted=error.mask(held), held=error.where(held), close=100 * (error <= 10))
     return parts.groupby(["machine", "engine", "bits"], as_index=False).agg(
@@ -90,9 +82,4 @@ def _means(table: pd.DataFrame) -> pd.DataFrame:
 
 def summary(table: pd.DataFrame) -> pd.DataFrame:
     """The mean of the errors' sizes, for each machine and engine."""
-    return formatted(_means(table), SUMMARY)
-
-
-def exhibits(results: Path, width: str) -> Exhibits:
-    means = _means(load_hardware_errors(results / TABLE_FILE))
-    return {"hardware": stored_table(means, BOTH, SUMMARY)}
+    return formatted(mean_errors(table), SUMMARY)

@@ -1,14 +1,16 @@
 """Kernel time in a compile, beside Nick Piggin's (LKML, 2005), and the leanest fault."""
 
+import functools
 from collections.abc import Iterator
 
 import pandas as pd
 
-from faultfloor.experiments.findings import SWITCHABLE, Findings, Trial, sizes_of, turning_on
+from faultfloor.experiments.findings import SWITCHABLE, Findings, sizes_of, trial, turning_on
 from faultfloor.profiles.functions import ENTRY, KERNEL, RETURN
 from faultfloor.profiles.tables import diff_flat_profiles, summary
 from faultfloor.report import bars
 from faultfloor.report.exhibit import Exhibits, Table, formatted, table_of, tabulated
+from faultfloor.runner.points import Point
 
 # Each change: the setting before it, and after it.
 CHANGES = {
@@ -24,7 +26,8 @@ PUBLISHED_SHARES = {"haswell": 80.7, "core-duo": 58.0}
 SHOWN = 12
 
 
-def trials(full: bool) -> Iterator[Trial]:
+def points(full: bool, machine: str) -> Iterator[Point]:
+    point = functools.partial(trial, machine=machine)
     kernels: dict[str, dict[str, object]] = {
         "no fault-around": {"kernel.fault_around_pages": 1},
         "usual": {},
@@ -37,12 +40,16 @@ def trials(full: bool) -> Iterator[Trial]:
         }
     for setting, values in kernels.items():
         sizes = sizes_of(files=2 if full else 1) | {"guest.bits": 64}
-        yield Trial("kbuild-compile", setting, "kbuild-compile", sizes | values, engine="qemu")
-    loops = [("haswell", "qemu"), ("core-duo", "qemu"), *[("haswell", "gem5")] * full]
+        yield point("kbuild-compile", setting, "kbuild-compile", sizes | values, engine="qemu")
+    loops = [("haswell", "qemu"), ("core-duo", "qemu")]
+    if full:
+        loops.append(("haswell", "gem5"))
     for build in ("usual", "leanest") if full else ("usual",):
-        for machine, engine in loops:
-            chosen = {"kernel.build": build}
-            yield Trial(machine, build, "zero-page", chosen, engine=engine, machine=machine)
+        # The published shares are each for one machine.
+        for own, engine in loops:
+            yield point(
+                own, build, "zero-page", {"kernel.build": build}, engine=engine, machine=own
+            )
 
 
 def changes(found: Findings) -> pd.DataFrame:

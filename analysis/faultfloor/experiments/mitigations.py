@@ -1,14 +1,16 @@
 """What mitigations add, beside a profile of the HAKMEM allocator (November 2025)."""
 
+import functools
 from collections.abc import Iterator
 
 import pandas as pd
 
 from faultfloor.config.mechanisms import conflicts
 from faultfloor.config.resolve import resolve
-from faultfloor.experiments.findings import SWITCHABLE, Findings, Trial, sizes_of, turning_on
+from faultfloor.experiments.findings import SWITCHABLE, Findings, sizes_of, trial, turning_on
 from faultfloor.report import bars
 from faultfloor.report.exhibit import Exhibits, Table, table_of, tabulated
+from faultfloor.runner.points import Point
 
 THUNKS = r".*(srso|return_thunk|untrain_ret).*"
 CGROUP = r".*(memcg|mem_cgroup|obj_cgroup|objcg|page_counter|cgroup_rstat|charge|_stock).*"
@@ -46,19 +48,20 @@ DESIGNS = (
 )
 
 
-def trials(full: bool) -> Iterator[Trial]:
+def points(full: bool, machine: str) -> Iterator[Point]:
+    point = functools.partial(trial, machine=machine)
     work = {"zero-fill": sizes_of(pages=256 if full else 32), "null-syscall": sizes_of(calls=200)}
     if full:
         work |= {"zero-page": sizes_of(faults=200, warmup=100), "alloc-churn": {}}
     for workload, sizes in work.items():
         for setting in MITIGATIONS if full else ("none", "all four"):
-            yield Trial(workload, setting, workload, SWITCHABLE | sizes | MITIGATIONS[setting])
+            yield point(workload, setting, workload, SWITCHABLE | sizes | MITIGATIONS[setting])
     for design in DESIGNS if full else ("fast-iret",):
         config = resolve("zero-fill", design=design)
         for setting in ("none", "thunks and memcg", "all four") if full else ("none", "all four"):
             if not any(conflicts(config.mechanisms, config.flat() | MITIGATIONS[setting])):
                 values = SWITCHABLE | work["zero-fill"] | MITIGATIONS[setting]
-                yield Trial("zero-fill", setting, "zero-fill", values, design)
+                yield point("zero-fill", setting, "zero-fill", values, design)
 
 
 def _runs(found: Findings) -> pd.DataFrame:

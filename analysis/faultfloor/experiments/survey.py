@@ -1,19 +1,19 @@
 """What the floor costs each workload, and which kinds of fault it takes."""
 
+import functools
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from faultfloor.config.resolve import Config
+from faultfloor.arguments import PathName, Values, checked_call
 from faultfloor.experiments import catalog
-from faultfloor.experiments.bench import Bench
-from faultfloor.experiments.experiment import Columns, Done, Experiment
-from faultfloor.report.exhibit import Exhibits, stored_table
+from faultfloor.metrics import axes
 from faultfloor.report.paper import (
-    Chart,
     figure_files,
     finish,
     inches,
@@ -22,17 +22,16 @@ from faultfloor.report.paper import (
     save_figure,
 )
 from faultfloor.report.plots import COLOURS, label_rows
-from faultfloor.report.runs import finished_runs, is_sweep
-from faultfloor.results import Result
-from faultfloor.results.tables import Schema, load_table, origin, with_staleness
-from faultfloor.runner.cases import Case, Run
-from faultfloor.runner.store import TRACE_FILE
+from faultfloor.runner.points import Engines, Finished, Report, Study
+from faultfloor.tables.columns import NAMES
+from faultfloor.tables.csv_files import Schema, load_table, report_file
+from faultfloor.tables.files import from_report, load_sweep, write_table
 from faultfloor.traces.format import REFUSED, Fault, read_faults
 
-NAMES = ("workload", "machine", "design")
+TRACE_FILE = "faults.trace"
 FAULT_KINDS = ("zero page", "zero-fill", "copy-on-write", "file read", "file write", "signal")
 # Linus Torvalds, Google+, 30 April 2014: `make` in a built allmodconfig tree, on Haswell.
-PUBLISHED_PERCENT = {("kbuild-noop", "haswell"): 5.0}
+PUBLISHED_PERCENT = {("kbuild-noop", "haswell", "baseline"): 5.0}
 # A trace does not show that swap or `userfaultfd` supplied a page, so these two columns also count
 # such faults, and the figure names them by what is known.
 KIND_LABELS = {"zero page": "anonymous read", "zero-fill": "anonymous write"}
@@ -44,50 +43,50 @@ KIND_STYLES = (
     ("#009E73", "xx"),
     ("#333333", ""),
 )
-TABLE_FILE = "survey.csv"
+SURVEY_FILE = "survey.csv"
 SCHEMA = Schema(
     "a table that `survey` wrote",
-    ("workload", "size", "machine", "engine", "model", "qemu"),
+    ("workload", "size", "machine", "engine"),
     (
         *("instructions", "cycles", "faults", "guest_faults", "floor_percent", "system_percent"),
         *FAULT_KINDS,
     ),
+    ("guest_faults",),
     is_versioned=False,
 )
+# The table's column for each of the report's own.
+SAME = {
+    **{"instructions": "roi.instructions", "cycles": "roi.cycles"},
+    **{"faults": "faults.count", "guest_faults": "guest.minor_faults"},
+}
+SYSTEM = ["cycles.kernel", "cycles.entry", "cycles.return"]
 
 
-def with_published(table: pd.DataFrame) -> pd.DataFrame:
-    runs = zip(table["workload"], table["machine"], strict=True)
+def _with_published(table: pd.DataFrame) -> pd.DataFrame:
+    runs = zip(table["workload"], table["machine"], table["design"], strict=True)
+    return table.assign(published_percent=[PUBLISHED_PERCENT.get(run, np.nan) for run in runs])
+
+
+def _with_shares(table: pd.DataFrame) -> pd.DataFrame:
+    """A study's table with the columns of `survey.csv`, but for the kinds of fault."""
+    needed = (*SAME.values(), *SYSTEM, "cycles.user", "faults.floor_share")
+    table = axes.prepared(table, *NAMES, *needed, source="load_survey(path)")
+    axes.require_numbers(table, *needed)
+    system = table[SYSTEM].sum(axis=1, skipna=False)
     return table.assign(
-        published_percent=[PUBLISHED_PERCENT.get(run, float("nan")) for run in runs]
-    )
-
-
-def shares_of(result: Result) -> dict[str, float]:
-    return {
-        "instructions": result.roi.instructions,
-        "cycles": result.roi.cycles,
-        "faults": result.faults.count,
-        "guest_faults": result.guest["minor_faults"],
-        "floor_percent": 100 * result.faults.floor_share,
-        "system_percent": 100 * result.system_share,
-    }
-
-
-def _of_sweep(folder: Path | str) -> pd.DataFrame:
-    """A sweep records no trace, so the kinds of fault are empty."""
-    runs = finished_runs(folder)
-    names = pd.DataFrame({n: [getattr(run, n) for run in runs] for n in NAMES})
-    table = pd.DataFrame([shares_of(run.result) for run in runs]).assign(
-        **dict.fromkeys(FAULT_KINDS, float("nan")),
+        **{name: table[column] for name, column in SAME.items()},
+        floor_percent=100 * table["faults.floor_share"],
+        system_percent=100 * system / (system + table["cycles.user"]).clip(lower=1),
+        **dict.fromkeys(FAULT_KINDS, np.nan),
         size="study's",
-        engine=[run.result.maker for run in runs],
-        stale=[run.result.stale for run in runs],
     )
-    table = with_published(names.join(table))
-    table.loc[table["design"] != "baseline", "published_percent"] = float("nan")
-    differing = [name for name in NAMES if name == "workload" or names[name].nunique() > 1]
-    return table.assign(workload=names[differing].agg(", ".join, axis=1))
+
+
+def _of_study(table: pd.DataFrame) -> pd.DataFrame:
+    """Each row's `workload` also has what tells it from the others."""
+    rows = axes.with_full_names(_with_published(_with_shares(table)))
+    rows = rows.drop_duplicates(list(NAMES), ignore_index=True)
+    return rows.assign(workload=axes.described(rows, ["workload", *axes.varying(rows, NAMES[1:])]))
 
 
 def kind_of(fault: Fault) -> str:
@@ -101,32 +100,24 @@ def kind_of(fault: Fault) -> str:
     return "zero-fill" if fault.access == "w" else "zero page"
 
 
-def _rows(done: list[Done]) -> pd.DataFrame:
-    def row(run: Run, result: Result, folder: Path) -> dict[str, object]:
-        kinds = Counter(map(kind_of, read_faults(folder / TRACE_FILE)))
-        return {
-            "workload": run.case.workload,
-            "size": run.case.labels["size"],
-            **shares_of(result),
-            **{kind: kinds[kind] for kind in FAULT_KINDS},
-            "machine": run.case.config.machine.name,
-            **{key: result.provenance[key] for key in ("qemu", "kernel", "job_sha256")},
-            **origin(result),
-        }
-
-    return pd.DataFrame([row(*each) for each in done])
+@checked_call
+def load_survey(path: PathName) -> pd.DataFrame:
+    """The table with the columns of `survey.csv`, from that file or from any study's folder."""
+    if Path(path).is_dir() and not Path(path, SURVEY_FILE).exists():
+        return _of_study(load_sweep(path))
+    rows = load_table(report_file(path, SURVEY_FILE), SCHEMA)
+    if "roi.cycles" not in rows:
+        rows["faults.floor_share"] = rows["floor_percent"] / 100
+    return _with_published(from_report(rows, SAME))
 
 
-def load_survey(path: Path | str) -> pd.DataFrame:
-    """Also takes a sweep's folder."""
-    if is_sweep(path):
-        return _of_sweep(path)
-    return with_staleness(with_published(load_table(path, SCHEMA)))
-
-
+@checked_call
 @paper_style
 def workloads_figure(table: pd.DataFrame, width: str = "acm-wide") -> Figure:
-    """Draws `load_survey`."""
+    """Draws `load_survey`, or a study's table."""
+    table = table if "floor_percent" in table else _of_study(table)
+    needed = (*SCHEMA.texts, "faults", "system_percent", "published_percent", *FAULT_KINDS)
+    table = axes.prepared(table, *needed, source="load_survey(path)")
     table = table.sort_values("floor_percent", ascending=False)
     figure = new_figure(width, 1.2 + 0.16 * len(table))
     share, kinds = figure.subplots(1, 2, sharey=True)
@@ -153,57 +144,23 @@ def workloads_figure(table: pd.DataFrame, width: str = "acm-wide") -> Figure:
     return finish(figure, table, f"Workloads at their {sizes} size on {machines}").figure
 
 
-def _draw(folder: Path) -> None:
-    save_figure(workloads_figure(load_survey(folder / TABLE_FILE)), folder / "survey")
+def _write(size: str, table: pd.DataFrame, finished: list[Finished], folder: Path) -> None:
+    counts = [Counter(map(kind_of, read_faults(each.folder / TRACE_FILE))) for each in finished]
+    kinds = {kind: [each[kind] for each in counts] for kind in FAULT_KINDS}
+    rows = _with_shares(table).assign(**kinds, size=size)
+    own = [*SCHEMA.texts[:2], *SCHEMA.numbers]
+    write_table(rows[[*own, *(name for name in table if name not in own)]], folder / SURVEY_FILE)
+    save_figure(workloads_figure(_with_published(rows)), folder / "survey")
 
 
-def of_configs(configs: Sequence[tuple[str, Config]], size: str) -> Experiment:
-    """Each comes with its name. Only the QEMU engine tells the kinds of fault."""
-    runs = [
-        Run(
-            "qemu",
-            Case(name, config, labels={"size": size}),
-            folder=f"{name}-{config.machine.name}-{size}",
-            is_traced=True,
-        )
-        for name, config in configs
-    ]
-    return Experiment(runs, {TABLE_FILE: Columns(_rows, SCHEMA)}, _draw, figure_files("survey"))
-
-
-def experiment(
-    names: Sequence[str], machine: str, overrides: Mapping[str, object], full: bool
-) -> Experiment:
-    """Without names, of every workload."""
-    chosen = catalog.named(names) or [entry for entry in catalog.cases() if entry.is_workload]
-    configs = [(entry.name, entry.config(machine, overrides, full)) for entry in chosen]
-    return of_configs(configs, "full" if full else "quick")
-
-
-def store(size: str, bench: Bench) -> None:
-    planned = experiment([], "haswell", {}, size == "full")
-    bench.make(f"survey-{size}", planned, {TABLE_FILE: f"survey-{size}.csv"})
-
-
-def exhibits(results: Path, width: str) -> Exhibits:
-    quick, full = (load_survey(results / f"survey-{size}.csv") for size in ("quick", "full"))
-    rows = quick.merge(full, on="workload", suffixes=("", "_full"))
-    rows = rows.assign(
-        millions=rows["instructions"] / 1e6,
-        millions_full=rows["instructions_full"] / 1e6,
-        stale=rows["stale"] | rows["stale_full"],
+def study(
+    engines: Engines, names: Sequence[str], machine: str, overrides: Values, full: bool
+) -> Study:
+    """Without names, of every workload. Only the QEMU engine tells the kinds of fault."""
+    chosen = catalog.named(names) or [each for each in catalog.presets() if each.is_workload]
+    points = catalog.points(engines, chosen, machine, overrides, full, engine="qemu")
+    size = "full" if full else "quick"
+    report = Report(functools.partial(_write, size), (SURVEY_FILE, *figure_files("survey")))
+    return Study([replace(point, trace=TRACE_FILE) for point in points], report).in_folders(
+        lambda point: f"{point.workload}-{point.base.machine.name}-{size}"
     )
-    templates = {
-        "Workload": "{workload}",
-        "Quick: instructions": "{millions:.2f}",
-        "Quick: faults": "{faults:,}",
-        "Quick: floor share": "{floor_percent:.1f}",
-        "Full: instructions": "{millions_full:,.0f}",
-        "Full: faults": "{faults_full:,}",
-        "Full: floor share": "{floor_percent_full:.1f}",
-        "Full: system share": "{system_percent_full:.1f}",
-    }
-    return {
-        "workloads": stored_table(rows, "qemu", templates),
-        "workload-shares": Chart(workloads_figure(full, width), full),
-    }

@@ -15,7 +15,7 @@ from faultfloor.build.bare import bare_kernel
 from faultfloor.build.qemu import locate_qemu
 from faultfloor.config.evidence import PROBES
 from faultfloor.config.resolve import Config
-from faultfloor.engines.engine import Engine
+from faultfloor.engines.base import Engine
 from faultfloor.engines.gem5 import launch as gem5
 from faultfloor.engines.gem5.engine import Gem5Engine
 from faultfloor.engines.gem5.prepare import prepare

@@ -28,7 +28,7 @@ from faultfloor.hardware.probes import (
 )
 from faultfloor.paths import GUEST
 from faultfloor.processes import require_x86_64
-from faultfloor.results.provenance import hash_workload
+from faultfloor.provenance import hash_workload
 from faultfloor.storage import hash_folders
 
 FORMAT = 1

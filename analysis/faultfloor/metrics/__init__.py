@@ -1,1 +1,1 @@
-"""What is worked out from a sweep's table. `faultfloor.api` gathers it."""
+"""What is worked out from a study's table. `faultfloor.api` gathers it."""

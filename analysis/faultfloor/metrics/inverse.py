@@ -4,10 +4,17 @@ import math
 
 import pandas as pd
 
+from faultfloor.arguments import checked_call
 from faultfloor.errors import BadInputError
 from faultfloor.metrics import axes
 
+NEEDED = (
+    *("roi.cycles", "cycles.idle"),
+    *("faults.floor_share", "faults.entry_cycles", "faults.return_cycles"),
+)
 
+
+@checked_call
 def required_floor(table: pd.DataFrame, *targets: float) -> pd.DataFrame:
     """For each point and target speed-up, the cycles that entry and return may then take.
 
@@ -16,6 +23,8 @@ def required_floor(table: pd.DataFrame, *targets: float) -> pd.DataFrame:
     """
     if not targets or not all(0 < target < math.inf for target in targets):
         raise BadInputError("give one or more speed-ups above 0, as in required_floor(table, 1.1)")
+    table = axes.prepared(table, *NEEDED)
+    axes.require_numbers(table, *NEEDED)
     if (table["cores"] > 1).any():
         raise BadInputError("on several cores, faults do not add up to the region's time")
     columns = [*axes.point_axes(table), "role", "maker", "status", "stale"]

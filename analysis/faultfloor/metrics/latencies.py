@@ -6,12 +6,15 @@ from pathlib import Path
 
 import pandas as pd
 
+from faultfloor.arguments import Many, PathName, checked_call, paths_of
 from faultfloor.errors import BadInputError
 from faultfloor.metrics import axes
 from faultfloor.profiles.functions import ENTRY, KERNEL, RETURN
-from faultfloor.profiles.store import Profile, load_profile
-from faultfloor.results.tables import Schema, load_table
-from faultfloor.runner.store import Store
+from faultfloor.profiles.store import Profile, read_profile
+from faultfloor.results import RESULT_FILE, read_result
+from faultfloor.store import POINTS_FOLDER
+from faultfloor.tables.csv_files import Schema, load_table
+from faultfloor.tables.files import load_sweep
 
 LATENCIES_FILE = "latencies.csv.gz"
 PARTS = ["entry", "handler", "return", "total"]
@@ -69,25 +72,35 @@ def fault_latencies(profile: Profile) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=PARTS, dtype=float)
 
 
-def run_latencies(folder: Path, runs: list[str]) -> pd.DataFrame:
-    """From the runs' profiles, or from the file that stands for them in an archived sweep."""
-    store, archived = Store(folder), folder / LATENCIES_FILE
-    if store.points.is_dir():
-        found = [fault_latencies(load_profile(store.folder(r))[1]).assign(run=r) for r in runs]
-        return pd.concat(found or [pd.DataFrame(columns=[*PARTS, "run"])])[["run", *PARTS]]
-    if not archived.exists():
-        raise BadInputError(f"{folder} has neither points nor a {LATENCIES_FILE}")
-    return load_table(archived, SCHEMA)[["run", *PARTS]].astype(dict.fromkeys(PARTS, float))
+def run_latencies(top: Path, rows: pd.DataFrame) -> pd.DataFrame:
+    """Of the runs of these rows, from their profiles or from the file of an archived study."""
+    if (archived := top / LATENCIES_FILE).exists() and not (top / POINTS_FOLDER).is_dir():
+        return load_table(archived, SCHEMA)[["run", *PARTS]].astype(dict.fromkeys(PARTS, float))
+    found = [pd.DataFrame(columns=PARTS, dtype=float).assign(run="")]
+    for run, folder in rows[["run", "folder"]].drop_duplicates("run").to_numpy():
+        if not (top / folder / RESULT_FILE).exists():
+            raise BadInputError(f"{top} has neither the result {folder} nor a {LATENCIES_FILE}")
+        profile = read_profile(top / folder, read_result(top / folder))
+        found.append(fault_latencies(profile).assign(run=run))
+    return pd.concat(found)[["run", *PARTS]]
 
 
-def latencies(table: pd.DataFrame, folder: Path | str) -> pd.DataFrame:
-    """A row for each fault of each point of `table`, whose sweep is in `folder`.
+@checked_call
+def latencies(table: pd.DataFrame, folder: PathName | Many[PathName]) -> pd.DataFrame:
+    """A row for each fault of each point of `table`, which is from one `folder` or from several.
 
     A point with none keeps one empty row. `faults.count` says how many its whole region had.
     """
+    table = axes.prepared(table, "run", "folder", "faults.count")
     if table["maker"].str.contains("re-priced|sampled").any():
         raise BadInputError("a re-priced or sampled point has no single faults; leave those out")
-    runs = list(table.loc[table["status"] == "done", "run"].unique())
+    left, found = table[table["status"] == "done"], []
+    *others, last = map(Path, paths_of(folder, "folder"))
+    for top in others:
+        is_here = left["run"].isin(load_sweep(top)["run"])
+        found.append(run_latencies(top, left[is_here]))
+        left = left[~is_here]
+    faults = pd.concat([*found, run_latencies(last, left)])
     columns = [*axes.point_axes(table), "role", "maker", "status", "stale", "run", "faults.count"]
     axes.warn_if_incomplete(table, "distributions")
-    return table[columns].merge(run_latencies(Path(folder), runs), on="run", how="left")
+    return table[columns].merge(faults, on="run", how="left")

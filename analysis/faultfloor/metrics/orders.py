@@ -12,9 +12,10 @@ from faultfloor.config.evidence import PROBES
 from faultfloor.costs.feasible import Limit, form, sum_of
 from faultfloor.costs.ledger import Array
 from faultfloor.costs.ranges import feasible_set, linear
-from faultfloor.metrics.gains import divisions_of, of_baseline
+from faultfloor.errors import BadInputError, unknown
+from faultfloor.metrics.gains import side_by_side
 from faultfloor.metrics.ranges import division_in
-from faultfloor.results.result import Division
+from faultfloor.results import Division
 
 COLUMNS = (
     "machine",
@@ -38,15 +39,23 @@ class _Time(NamedTuple):
     simulated: float
     weights: Array
     constant: float
+    margin: float
+    """Half the width of its confidence interval, if it is sampled."""
 
 
-def _times(runs: pd.DataFrame) -> Iterator[_Time]:
+def _times(runs: pd.DataFrame, workloads: int) -> Iterator[_Time]:
+    """A design is left out if it lacks a workload, or a range on one."""
     for design, rows in runs.groupby("design", sort=False):
-        scale = 100 / rows["baseline_cycles"].to_numpy() / len(rows)
-        divisions = map(division_in, rows["division"])
+        divisions = [division_in(cell) for cell in rows["division"] if cell]
+        divisions = [each for each in divisions if each.region is not None]
+        if len(divisions) < workloads or rows["speedup"].isna().any():
+            continue
+        scale = 100 / rows["reference_cycles"].to_numpy() / workloads
         forms, stalls = zip(*(linear(each, each.region or {}) for each in divisions), strict=True)
-        simulated = float(scale @ rows["cycles"].to_numpy())
-        yield _Time(str(design), simulated, scale @ np.array(forms), simulated - scale @ stalls)
+        simulated = float(scale @ rows["roi.cycles"].to_numpy())
+        margin = (100 / rows["speedup_low"] - 100 / rows["speedup"]).sum() / workloads
+        weights = scale @ np.array(forms)
+        yield _Time(str(design), simulated, weights, simulated - scale @ stalls, margin)
 
 
 def best_measurement(division: Division, weights: Array) -> tuple[str, float]:
@@ -63,9 +72,12 @@ def best_measurement(division: Division, weights: Array) -> tuple[str, float]:
 
 
 @functools.lru_cache(maxsize=1024)
-def _verdict(cell: str, weights: tuple[float, ...], constant: float) -> tuple[object, ...]:
+def _verdict(
+    cell: str, weights: tuple[float, ...], constant: float, margin: float
+) -> tuple[object, ...]:
     division, lead = division_in(cell), np.array(weights)
     least, most = (round(constant + end, 6) + 0.0 for end in feasible_set(division).extent(lead))
+    least, most = least - margin, most + margin
     if least > 0:
         return least, most, "proved", "", np.nan
     if least == most:
@@ -73,23 +85,25 @@ def _verdict(cell: str, weights: tuple[float, ...], constant: float) -> tuple[ob
     return least, most, "open", *best_measurement(division, lead)
 
 
-def orders(runs: pd.DataFrame, designs: Sequence[str] = ()) -> pd.DataFrame:
+def orders(table: pd.DataFrame, designs: Sequence[str] = ()) -> pd.DataFrame:
     """A row for each pair of `designs`, or of all, on each machine.
 
     `lead` is the time that the faster one saves over the slower, in percent of the baseline's, as a
-    mean over the workloads. `least` and `most` are its range. The order is proved if `least` is
+    mean over the workloads. `least` and `most` are its range, widened by the
+    intervals of sampled runs. The order is proved if `least` is
     above 0. If it is open, timing the probe `measure` would leave a range `width_after` wide.
     """
-    runs = runs.assign(
-        division=divisions_of(runs), baseline_cycles=of_baseline(runs, runs["cycles"])
-    )
+    runs = side_by_side(table)
+    if strangers := [name for name in designs if name not in set(runs["design"])]:
+        raise BadInputError(unknown("design", strangers[0], runs["design"].unique()))
     pairs = []
     for machine, rows in runs.groupby("machine", sort=False):
         chosen = rows[rows["design"].isin(designs)] if designs else rows
-        times = sorted(_times(chosen), key=lambda each: each.simulated)
+        times = sorted(_times(chosen, rows["workload"].nunique()), key=lambda each: each.simulated)
         for fast, slow in itertools.combinations(times, 2):
             weights, constant = tuple(slow.weights - fast.weights), slow.constant - fast.constant
-            verdict = _verdict(rows["division"].iloc[0], weights, constant)
+            cell = rows["division"][rows["design"] == fast.design].iloc[0]
+            verdict = _verdict(cell, weights, constant, fast.margin + slow.margin)
             pairs.append(
                 (machine, fast.design, slow.design, slow.simulated - fast.simulated, *verdict)
             )

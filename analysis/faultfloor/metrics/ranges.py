@@ -10,7 +10,7 @@ from faultfloor.config.evidence import PROBES
 from faultfloor.costs.ledger import Array
 from faultfloor.costs.ranges import are_comparable, feasible_set, speedup_range
 from faultfloor.errors import BadInputError
-from faultfloor.results.result import Division
+from faultfloor.results import Division
 
 
 @functools.lru_cache(maxsize=4096)

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from faultfloor.arguments import checked_call
 from faultfloor.errors import BadInputError
 from faultfloor.metrics import axes
+from faultfloor.metrics.speedups import with_speedups
 
 INDICES = {"first": "S1", "first_margin": "S1_conf", "total": "ST", "total_margin": "ST_conf"}
 # With fewer points, RBD-FAST's ten harmonics fit noise.
@@ -35,18 +37,20 @@ def _sampled(table: pd.DataFrame) -> pd.DataFrame:
 
 def can_analyse(table: pd.DataFrame) -> bool:
     rows = _sampled(table)
-    methods = [text.split()[0] for text in rows["sampler"].unique()]
+    methods = [text.partition(" ")[0] for text in rows["sampler"].unique()]
     is_latin = methods == ["latin"] and rows["sample"].max() + 1 >= LEAST_POINTS
     return bool(methods == ["saltelli"] or is_latin)
 
 
+@checked_call
 def sensitivity(table: pd.DataFrame, column: str = "speedup") -> pd.DataFrame:
     """A row for each sampled key, wherever all else is the same.
 
     A `saltelli` sample gives Sobol's `first` and `total` indices, and a `latin` one RBD-FAST's
     `first`, each with the margin of its 95% interval. They are empty where a sample is missing.
     """
-    axes.require(table, column, "sampler", "sample")
+    table = axes.prepared(with_speedups(table, column), "sampler", "sample")
+    axes.require_numbers(table, column, "sample", *axes.sampled_keys(table))
     if not can_analyse(table):
         raise BadInputError(
             "sensitivity needs the points of one study whose [sample] has the method saltelli, "

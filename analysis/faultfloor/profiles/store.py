@@ -11,9 +11,11 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
+from faultfloor.arguments import PathName, checked_call
 from faultfloor.errors import BadInputError, invalid
 from faultfloor.profiles.functions import NAMES_FILE
-from faultfloor.results import PROFILE_FILE, RESULT_FILE, Result, load_result
+from faultfloor.result_folders import PROFILE_FILE
+from faultfloor.results import RESULT_FILE, Result, load_result
 
 MAX_BYTES = 1 << 28
 # As src-models/cost/profile.hh writes them.
@@ -96,10 +98,15 @@ def store_profile(work: Path, table: Path, folder: Path) -> None:
     (work / ENGINE_FILE).unlink()
 
 
-def load_profile(folder: Path | str) -> tuple[Result, Profile]:
+@checked_call
+def load_profile(folder: PathName) -> tuple[Result, Profile]:
     """A run's result, and its profile, which adds up to that result's region."""
     folder, result = Path(folder), load_result(folder)
-    path = (folder if folder.is_dir() else folder.parent) / PROFILE_FILE
+    return result, read_profile(folder if folder.is_dir() else folder.parent, result)
+
+
+def read_profile(folder: Path, result: Result) -> Profile:
+    path = folder / PROFILE_FILE
     if result.repriced or result.sampled:
         how = "re-priced" if result.repriced else "sampled"
         raise BadInputError(f"{folder} is {how}, and only a run simulated whole has a profile")
@@ -117,4 +124,4 @@ def load_profile(folder: Path | str) -> tuple[Result, Profile]:
         raise invalid(path, error) from None
     if sum(profile.contexts.cycles) != sum(result.cycles.model_dump().values()):
         raise BadInputError(f"{path} does not add up to the {RESULT_FILE} beside it")
-    return result, profile
+    return profile

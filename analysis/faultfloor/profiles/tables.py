@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from faultfloor.arguments import checked_call
 from faultfloor.errors import BadInputError
 from faultfloor.profiles.functions import ENTRY, RETURN
 from faultfloor.profiles.store import Profile
@@ -9,6 +10,7 @@ from faultfloor.profiles.store import Profile
 KEY = ["function", "file"]
 
 
+@checked_call
 def flat_profile(profile: Profile) -> pd.DataFrame:
     """A row for each function, by its own cycles. `entries` counts calls and jumps to it."""
     contexts = pd.DataFrame(dict(profile.contexts))
@@ -26,6 +28,7 @@ def _with_change(table: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+@checked_call
 def diff_profiles(before: Profile, after: Profile) -> pd.DataFrame:
     """From most grown to most shrunk. `percent` is NaN for a function that is new."""
     return diff_flat_profiles(flat_profile(before), flat_profile(after))

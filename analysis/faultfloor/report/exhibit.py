@@ -1,19 +1,16 @@
-"""A table of the manual, and its place in a page."""
+"""A table whose cells are formatted for a reader, with the engine that made it."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from faultfloor.errors import BadInputError
 from faultfloor.report.paper import Chart
 from faultfloor.report.tables import markdown_table, save_table
 from faultfloor.storage import write_atomically
-
-BOTH = "gem5, qemu"
-PLACE = re.compile(r"(<!-- table: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -46,7 +43,7 @@ class Table:
 Exhibits = dict[str, Table | Chart]
 
 
-def formatted(rows: pd.DataFrame, templates: Mapping[str, str]) -> pd.DataFrame:
+def formatted(rows: pd.DataFrame, templates: Mapping[Any, str]) -> pd.DataFrame:
     """A column for each heading, made of its template. A cell that lacks a value is empty."""
 
     def cell(template: str, row: Mapping[str, object]) -> str:
@@ -67,18 +64,3 @@ def table_of(cells: pd.DataFrame, runs: pd.DataFrame) -> Table:
 
 def tabulated(runs: pd.DataFrame, templates: Mapping[str, str]) -> Table:
     return table_of(formatted(runs, templates), runs)
-
-
-def stored_table(rows: pd.DataFrame, maker: str, templates: Mapping[str, str]) -> Table:
-    return Table(formatted(rows, templates), maker, bool(rows["stale"].any()))
-
-
-def with_tables(page: Path, exhibits: Exhibits) -> str:
-    """The page's text, with each marked place filled by its table."""
-
-    def fill(place: re.Match[str]) -> str:
-        if not isinstance(table := exhibits.get(place[2]), Table):
-            raise BadInputError(f"{page} has a place for the table {place[2]}, which nothing makes")
-        return place[1] + table.markdown() + place[3]
-
-    return PLACE.sub(fill, page.read_text(encoding="utf-8"))

@@ -8,11 +8,13 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from faultfloor.arguments import checked_call
 from faultfloor.metrics import axes as columns
+from faultfloor.metrics.axes import describe
 from faultfloor.metrics.pareto import CONFIRMED, pareto
 from faultfloor.metrics.speedups import RANGE
 from faultfloor.report.grouped import RANGE_LABEL
-from faultfloor.report.labels import check_count, describe, differing, subject, title_of
+from faultfloor.report.labels import check_count, differing, subject, title_of
 from faultfloor.report.paper import (
     PALETTE,
     Chart,
@@ -76,7 +78,7 @@ def _background(axes: Axes, rows: pd.DataFrame, gain: str, cost: str) -> Entries
 
 def _ranges(axes: Axes, rows: pd.DataFrame, cost: str) -> Entries:
     least, most = RANGE
-    if least not in rows or (wide := rows[rows[most] > rows[least]]).empty:
+    if least not in rows or most not in rows or (wide := rows[rows[most] > rows[least]]).empty:
         return {}
     style: dict[str, Any] = {"color": "black", "marker": "_", "ms": 4, "mew": 0.6, "lw": 0.6}
     for _, row in wide.iterrows():
@@ -84,12 +86,13 @@ def _ranges(axes: Axes, rows: pd.DataFrame, cost: str) -> Entries:
     return {RANGE_LABEL: Line2D([], [], c="black", ls="", marker="|", ms=7, mew=0.6)}
 
 
+@checked_call
 @paper_style
 def pareto_chart(
     table: pd.DataFrame, gain: str = "speedup", cost: str = "storage_bits", width: str = "acm-wide"
 ) -> Chart:
     """Draws `geomeans`, with a panel for each system. The legend names the best points."""
-    table = pareto(table, gain, cost).reset_index(drop=True)
+    table = pareto(table, gain, cost)
     rivals = [*columns.system_axes(table), *columns.workload_axes(table), "seed"]
     by = [name for name in differing(table) if name in rivals and name != cost]
     panels = table.groupby(columns.group_numbers(table, by or ["cpu"]))

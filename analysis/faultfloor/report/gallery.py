@@ -1,23 +1,24 @@
 """The figures and tables that suit a sweep, chosen from what its study varies."""
 
-from pathlib import Path
-
 import pandas as pd
 
+from faultfloor.arguments import Many, PathName, checked_call, paths_of
 from faultfloor.metrics import axes
 from faultfloor.metrics.inverse import required_floor
 from faultfloor.metrics.latencies import latencies
+from faultfloor.metrics.means import geomeans, intervals
 from faultfloor.metrics.pareto import CONFIRMED, error_summary, pareto, screening_errors
 from faultfloor.metrics.sensitivity import can_analyse, sensitivity
-from faultfloor.metrics.speedups import RANGE, geomeans, intervals, speedups
+from faultfloor.metrics.speedups import RANGE, has_references, plain_baselines, speedups
 from faultfloor.report import fronts, grouped, points, space
-from faultfloor.report.labels import NAMES, differing, swept_keys
+from faultfloor.report.labels import differing, swept_keys
 from faultfloor.report.paper import Chart, PaperFigure, inches
-from faultfloor.studies.table import varied_keys
+from faultfloor.tables.columns import FIGURES, NAMES, own_reports, varied_keys
 
 TARGETS = (1.01, 1.05, 1.1, 1.25, 1.5, 2.0)
 MOST_ROWS, MOST_PANELS, MOST_MEANS = 12, 6, 60
 LEFT_OUT = "Left out: "
+NEEDED = (*NAMES, "seed", "sample", "sampler", "repriced", "storage_bits", *FIGURES[:-1])
 SPEEDUP = ["speedup", *RANGE, "low", "high"]
 
 
@@ -75,10 +76,14 @@ class Gallery:
     A figure that has no room for the whole sweep names what it leaves out, in its caption.
     """
 
-    def __init__(self, table: pd.DataFrame, folder: Path | str, width: str = "acm") -> None:
+    @checked_call
+    def __init__(
+        self, table: pd.DataFrame, folder: PathName | Many[PathName], width: str = "acm"
+    ) -> None:
         inches(width)
-        self.table, self.folder, self.width = table, Path(folder), width
-        self.has_reference = bool((table["role"] == "reference").any())
+        table = axes.prepared(table, *NEEDED)
+        self.table, self.folders, self.width = table, paths_of(folder, "folder"), width
+        self.has_reference = has_references(table)
         self.is_confirmed = bool(table["role"].isin(CONFIRMED).any())
         self.points = speedups(table) if self.has_reference else table
         self.means = geomeans(self.points) if self.has_reference else table
@@ -102,10 +107,12 @@ class Gallery:
             absent.append(f"{len(of) - len(shown):,} of {len(of):,} points of this kind")
         lacking = int((self.table["status"] != "done").sum())
         assert isinstance(chart.figure, PaperFigure)
-        chart.figure.explain(
-            [LEFT_OUT + "; ".join(absent)] * bool(absent),
-            [f"{lacking} of the sweep's points failed or are missing"] * bool(lacking),
-        )
+        if absent:
+            chart.figure.explain(caption=[LEFT_OUT + "; ".join(absent)])
+        if lacking:
+            chart.figure.explain(
+                cautions=[f"{lacking} of the study's points failed or are missing"]
+            )
         return chart
 
     def breakdown(self) -> Chart | None:
@@ -115,11 +122,11 @@ class Gallery:
 
     def latency(self) -> Chart | None:
         rows = self._examples()
-        rows = rows[~rows["repriced"] & ~rows["maker"].str.contains("sampled")]
+        rows = rows[~rows["repriced"].eq(True) & ~rows["maker"].str.contains("sampled")]
         if rows.empty:
             return None
         shown = _spread(rows, points.MOST_LINES - 1)
-        chart = points.latency_chart(latencies(shown, self.folder), width=self.width)
+        chart = points.latency_chart(latencies(shown, self.folders), width=self.width)
         return self._noting(chart, shown, rows)
 
     def speedups(self) -> Chart | None:
@@ -127,6 +134,9 @@ class Gallery:
         rows = self.points[self.points["role"] == "front"] if self.is_confirmed else self.points
         if not self.has_reference or rows.empty:
             return None
+        # The baselines of joined runs are points, and would each get a bar of no height.
+        if not (self.table["role"] == "reference").any():
+            rows = rows.drop(plain_baselines(rows).index)
         places = grouped.arrange(rows)
         shown = _some(_some(rows, places.panels, MOST_PANELS), places.series, grouped.MOST)
         shown = _some(shown, places.groups, grouped.MOST)
@@ -199,17 +209,20 @@ class Gallery:
         """Each has every swept key that its rows set, and the names in which they differ."""
         if not self.has_reference:
             figures = ["roi.cycles", "faults.entry_cycles", "faults.return_cycles"]
-            return {"points": _narrowed(self.table, figures)}
+            return {"points": _narrowed(self.table, [*figures, *own_reports(self.table)])}
         shown = ["storage_bits", "screened_maker", "screened_speedup", *SPEEDUP, "error_percent"]
         tables = {"front": _narrowed(self.front(), shown)}
         if len(self.means) <= MOST_MEANS:
             tables["means"] = _narrowed(self.means, ["storage_bits", *SPEEDUP])
+        if reports := own_reports(self.table):
+            tables["reports"] = _narrowed(self.table, reports)
         if self.table["seed"].nunique() > 1:
             tables["intervals"] = _narrowed(intervals(self.points), SPEEDUP)
         if self.is_confirmed:
             tables["errors"] = error_summary(screening_errors(self.table))
-        if (self.table["cores"] == 1).all():
-            answers = required_floor(self.table[self.table["role"] == "reference"], *TARGETS)
+        references = self.table.query("role == 'reference' and cores == 1")
+        if len(references):
+            answers = required_floor(references, *TARGETS)
             figures = ["floor_cycles", "limit_speedup", "target_speedup", "required_cycles"]
             tables["required"] = _narrowed(answers, figures)
         return tables
@@ -220,6 +233,10 @@ def _narrowed(table: pd.DataFrame, figures: list[str]) -> pd.DataFrame:
     names = [*names, "design"] if "speedup" in figures else names
     empty = [name for name in SPEEDUP[1:] if name in table and table[name].isna().all()]
     figures = [name for name in figures if name not in empty]
-    names += ["what_if"] * bool(fronts.flags(table, "what_if").any())
-    columns = [*names, *swept_keys(table), *figures, "maker", "status", "stale"]
+    if fronts.flags(table, "what_if").any():
+        names.append("what_if")
+    if "set" in table and (table["set"] != "").any():
+        names.append("set")
+    over = ["reference"] if "speedup" in figures else []
+    columns = [*names, *swept_keys(table), *figures, *over, "maker", "status", "stale"]
     return table[axes.present(table, dict.fromkeys(columns))].reset_index(drop=True)

@@ -1,6 +1,7 @@
 """Speed-ups as papers draw them: bars grouped by workload, with a colour for each design."""
 
 import itertools
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +13,13 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
+from faultfloor.arguments import checked_call
+from faultfloor.errors import BadInputError
 from faultfloor.metrics import axes as columns
-from faultfloor.metrics.speedups import RANGE, geomeans, intervals
-from faultfloor.report.labels import apart, check_count, describe, subject
+from faultfloor.metrics.axes import describe
+from faultfloor.metrics.means import geomeans, intervals
+from faultfloor.metrics.speedups import RANGE, with_speedups
+from faultfloor.report.labels import apart, check_count, subject
 from faultfloor.report.paper import (
     LETTERS_AN_INCH,
     PALETTE,
@@ -82,11 +87,12 @@ def _bars(table: pd.DataFrame) -> pd.DataFrame:
     has_seeds = "seed" in table and table["seed"].nunique() > 1
     bars = intervals(table) if has_seeds else table.rename(columns=SAMPLED)
     places = arrange(bars)
+    if bars.duplicated([*places.groups, *places.series, *places.panels]).any():
+        raise BadInputError("the table has some points twice")
     group = _labels(bars, places.groups) if places.groups else MEAN
     bars = bars.assign(group=group)
     if "workload" in bars and bars["workload"].nunique() > 1:
-        seeded = table if "seed" in table else table.assign(seed=np.nan)
-        means = geomeans(seeded, warn=False).assign(group=MEAN)
+        means = geomeans(table, warn=False).assign(group=MEAN)
         bars = pd.concat([bars, means[[n for n in means if n in bars]]], ignore_index=True)
     return bars.assign(series=_labels(bars, places.series), panel=_labels(bars, places.panels))
 
@@ -98,7 +104,11 @@ def _looks(names: list[str]) -> dict[str, dict[str, Any]]:
 
 
 def _whiskers(bars: pd.DataFrame) -> list[tuple[str, str]]:
-    return [(low, high) for low, high in WHISKERS if low in bars and (bars[high] > bars[low]).any()]
+    return [
+        (low, high)
+        for low, high in WHISKERS
+        if low in bars and high in bars and (bars[high] > bars[low]).any()
+    ]
 
 
 def _number(
@@ -175,10 +185,21 @@ def _scale(axes: Axes, speedups: "pd.Series[float]") -> None:
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=(1, 2, 5, 10)))
 
 
+@checked_call
 @paper_style
 def speedup_chart(table: pd.DataFrame, width: str = "acm") -> Chart:
-    """Draws `speedups`, `intervals` or `geomeans`. Several workloads get their geometric mean."""
-    columns.require(table, "speedup")
+    """Draws a study's table, its `speedups`, `intervals` or `geomeans`, or a plain table.
+
+    That needs only the columns `workload`, `design` and `speedup`. Several workloads get their
+    geometric mean.
+    """
+    if "speedup" not in table:
+        table = table.rename(columns=lambda name: re.sub("^speed[-_]up", "speedup", str(name)))
+    source = "speedups(table)"
+    table = columns.prepared(with_speedups(table, "speedup"), "design", "speedup", source=source)
+    columns.require_numbers(table, "speedup")
+    if not (table["speedup"].dropna() > 0).all():
+        raise BadInputError("a speed-up is a ratio above 0, such as 1.05 for 5% faster")
     check_count(len(table), MOST**3, "rows")
     bars = _bars(table)
     groups, series, panels = (list(bars[name].unique()) for name in ("group", "series", "panel"))

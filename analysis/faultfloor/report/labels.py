@@ -1,18 +1,16 @@
 """Words for the rows of a sweep's table."""
 
-from collections.abc import Iterable
-from typing import Any
-
 import pandas as pd
 
+from faultfloor.config.keys import is_mechanism_key
 from faultfloor.errors import BadInputError
 from faultfloor.metrics import axes
-from faultfloor.studies.table import varied_keys
+from faultfloor.metrics.axes import describe
+from faultfloor.tables.columns import varied_keys
 
-NAMES = ("workload", "machine", "design")
-SELF_EXPLAINING = (*NAMES, "maker", "engine", "role", "key")
 # The values of more samples than this are left to the CSV file.
 MOST_SPELT_OUT = 3
+UNSPOKEN = ("arguments", "cpu", "cores", "maker", "sample")
 TITLES = {
     "speedup": "speed-up",
     "storage_bits": "added bits",
@@ -42,24 +40,12 @@ def title_of(column: str) -> str:
     return TITLES.get(column, column)
 
 
-def text_of(value: Any) -> str:
-    return f"{value:.10g}" if isinstance(value, float) else str(value)
-
-
-def describe(row: "pd.Series[Any]", columns: Iterable[str]) -> str:
-    words = (
-        str(row[name]) if name in SELF_EXPLAINING else f"{name}={text_of(row[name])}"
-        for name in columns
-        if pd.notna(row[name])
-    )
-    return ", ".join(words)
-
-
 def _naming(table: pd.DataFrame) -> list[str]:
     """A sample's number stands for its keys."""
     hidden = axes.sampled_keys(table)
     columns = [*axes.point_axes(table), *axes.present(table, ["maker"])]
-    columns = [*axes.present(table, NAMES), *(name for name in columns if name not in NAMES)]
+    first = axes.present(table, ["workload", "arguments", "machine", "set", "design"])
+    columns = [*first, *(name for name in columns if name not in first)]
     return [name for name in columns if name not in hidden]
 
 
@@ -84,8 +70,26 @@ def key_notes(table: pd.DataFrame) -> list[str]:
     return notes
 
 
+def comparison_notes(table: pd.DataFrame) -> list[str]:
+    """A sentence on what the speed-ups are over, unless that is simply the baseline."""
+    if "reference" not in table:
+        return []
+    references = [name for name in table["reference"].dropna().unique() if name]
+    costs = [key for key in axes.design_keys(table) if not is_mechanism_key(key)]
+    own = [key for key in swept_keys(table) if key in costs]
+    own = [key for key in own if not any(f", {key}=" in name for name in references)]
+    if not references or (references == ["baseline"] and not own):
+        return []
+    over = references[0]
+    if references[1:]:
+        designs = dict.fromkeys(name.partition(", ")[0] for name in references)
+        over = f"{' or '.join(designs)}, with the same settings as each point"
+    kept = f", which keeps the machine's own {', '.join(own)}" if own else ""
+    return [f"Speed-ups are over {over}{kept}"]
+
+
 def differing(table: pd.DataFrame) -> list[str]:
-    return [name for name in _naming(table) if table[name].nunique(dropna=False) > 1]
+    return axes.varying(table, _naming(table))
 
 
 def apart(table: pd.DataFrame) -> list[str]:
@@ -96,17 +100,17 @@ def apart(table: pd.DataFrame) -> list[str]:
 
 def row_labels(table: pd.DataFrame) -> list[str]:
     """For each row, what sets it apart from the others."""
-    columns = apart(table) or ["design"]
+    columns = apart(table) or axes.present(table, ["design"])
     is_reference = table["role"] == "reference" if "role" in table else [False] * len(table)
     return [
-        ", ".join(filter(None, [describe(row, columns), "reference" * reference]))
+        ", ".join(filter(None, [describe(row, columns), "reference" if reference else ""]))
         for (_, row), reference in zip(table.iterrows(), is_reference, strict=True)
     ]
 
 
 def subject(table: pd.DataFrame, title: str) -> str:
     """`title`, and the names that all the rows have in common. `key_notes` has the keys."""
-    skipped = (*differing(table), *swept_keys(table), "cpu", "cores", "maker", "sample")
+    skipped = (*differing(table), *swept_keys(table), *UNSPOKEN)
     common = describe(table.iloc[0], (name for name in _naming(table) if name not in skipped))
     return f"{title}: {common}" if common else title
 

@@ -3,7 +3,7 @@
 import functools
 import io
 import textwrap
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -15,11 +15,13 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from faultfloor.arguments import Many, PathName, checked_call
 from faultfloor.errors import BadInputError, unknown
-from faultfloor.report.labels import key_notes
+from faultfloor.outputs import publishing_as
+from faultfloor.report.labels import comparison_notes, key_notes
 from faultfloor.report.tables import latex_text, source_note
-from faultfloor.results.tables import write_csv
-from faultfloor.storage import check_folder, write_atomically, written_atomically
+from faultfloor.storage import write_atomically
+from faultfloor.tables.csv_files import write_csv
 
 # \columnwidth and \textwidth of acmart's sigconf and of IEEEtran's conference, in TeX's points.
 POINTS = {"acm": 241.147, "acm-wide": 506.295, "ieee": 252.0, "ieee-wide": 516.0}
@@ -155,20 +157,21 @@ def add_legend(figure: Figure, entries: Mapping[str, Artist]) -> None:
     figure.set_figheight(figure.get_figheight() + 0.135 * lines)
 
 
+@checked_call
 @paper_style
-def save_figure(figure: Figure, stem: Path | str, formats: Collection[str] = METADATA) -> None:
-    """Write `stem` with each of `formats` as its suffix, and the caption as LaTeX."""
-    folder = Path(stem).parent
+def save_figure(figure: Figure, stem: PathName, formats: Many[str] = tuple(METADATA)) -> None:
+    """Write `stem` with each of `formats` as its suffix, and the caption as LaTeX.
+
+    It replaces only files that we wrote.
+    """
     if strangers := [name for name in formats if name not in METADATA]:
         raise BadInputError(unknown("format", strangers[0], METADATA))
-    check_folder(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in formats:
-        with written_atomically(Path(f"{stem}.{name}")) as partial:
-            figure.savefig(partial, format=name, dpi=DPI, metadata=METADATA[name])
-    if isinstance(figure, PaperFigure):
-        text = latex_text(". ".join(figure.caption))
-        write_atomically(Path(f"{stem}.{CAPTION}"), f"\\caption{{{text}.}}\n")
+    with publishing_as(stem) as staged:
+        for name in formats:
+            figure.savefig(f"{staged}.{name}", format=name, dpi=DPI, metadata=METADATA[name])
+        if isinstance(figure, PaperFigure):
+            text = latex_text(". ".join(figure.caption))
+            write_atomically(Path(f"{staged}.{CAPTION}"), f"\\caption{{{text}.}}\n")
 
 
 def figure_files(*stems: str) -> tuple[str, ...]:
@@ -183,10 +186,12 @@ class Chart:
     figure: Figure
     data: pd.DataFrame
 
-    def save(self, stem: Path | str, formats: tuple[str, ...] = ("pdf", "svg", "png")) -> None:
+    @checked_call
+    def save(self, stem: PathName, formats: Many[str] = tuple(METADATA)) -> None:
         """As `save_figure`, and the data with the suffix `.csv`."""
-        save_figure(self.figure, stem, formats)
-        write_csv(self.data, Path(f"{stem}.csv"), "%.10g")
+        with publishing_as(stem) as staged:
+            save_figure(self.figure, staged, formats)
+            write_csv(self.data, Path(f"{staged}.csv"), "%.10g")
 
     @paper_style
     def _repr_png_(self) -> bytes:
@@ -207,7 +212,7 @@ def finish(figure: Figure, data: pd.DataFrame, title: str, note: str | None = No
     engines = [each for each in notes if each.startswith("Engine: ")]
     cautions = [*key_notes(data), *(each for each in notes if each not in engines)]
     if isinstance(figure, PaperFigure):
-        figure.explain([title, *engines], cautions)
+        figure.explain([title, *comparison_notes(data), *engines], cautions)
     else:
         figure.suptitle("\n".join([title, *engines, *cautions]))
     return Chart(figure, data.reset_index(drop=True))

@@ -1,10 +1,6 @@
 """What the figures of horizontal bars have in common."""
 
-from typing import TYPE_CHECKING
-
 from matplotlib.axes import Axes
-
-from faultfloor.moved import finder_of_names
 
 # From the Okabe-Ito palette, with steps in lightness that survive grey.
 COLOURS = {"entry": "#0072B2", "handler": "#DDDDDD", "return": "#E69F00", "rest": "#555555"}
@@ -13,7 +9,3 @@ COLOURS = {"entry": "#0072B2", "handler": "#DDDDDD", "return": "#E69F00", "rest"
 def label_rows(axes: Axes, labels: list[str]) -> None:
     axes.set_yticks(range(len(labels)), labels, parse_math=False)
     axes.invert_yaxis()
-
-
-if not TYPE_CHECKING:
-    __getattr__ = finder_of_names(__name__)

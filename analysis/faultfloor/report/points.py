@@ -1,6 +1,6 @@
 """Figures with a bar or a line for each point of a sweep."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
+from faultfloor.arguments import checked_call
 from faultfloor.metrics import axes as columns
-from faultfloor.moved import finder_of_names
 from faultfloor.report.labels import check_count, row_labels, subject, title_of
 from faultfloor.report.paper import PALETTE, Chart, finish, inches, new_figure, paper_style, wrapped
 from faultfloor.report.tables import source_note
@@ -43,11 +43,13 @@ def _mark_absent(axes: Axes, table: pd.DataFrame) -> None:
             axes.text(0.01, place, status, transform=axes.get_yaxis_transform(), va="center")
 
 
+@checked_call
 @paper_style
 def breakdown_chart(table: pd.DataFrame, width: str = "acm") -> Chart:
     """Where the cycles of each point's region went."""
     parts = [f"cycles.{name}" for name in BUCKETS]
-    columns.require(table, *parts)
+    table = columns.prepared(table, *parts)
+    columns.require_numbers(table, *parts)
     figure, axes = bar_rows(row_labels(table), width)
     thousands = table[parts].fillna(0) / 1000
     starts = thousands.cumsum(axis=1) - thousands
@@ -63,10 +65,14 @@ def breakdown_chart(table: pd.DataFrame, width: str = "acm") -> Chart:
     return finish(figure, table[columns.present(table, kept)], title)
 
 
+@checked_call
 @paper_style
 def latency_chart(table: pd.DataFrame, part: str = "total", width: str = "acm") -> Chart:
     """Draws `latencies`: a cumulative distribution of `part` for each point."""
-    columns.require(table, part, "run")
+    table = columns.prepared(
+        table, "total", "run", "faults.count", source="latencies(table, folder)"
+    )
+    columns.require_numbers(table, part)
     groups = table.groupby(columns.group_numbers(table, [*columns.point_axes(table), "run"]))
     check_count(groups.ngroups, MOST_LINES, "points")
     heads = groups.head(1)
@@ -92,7 +98,3 @@ def latency_chart(table: pd.DataFrame, part: str = "total", width: str = "acm") 
     axes.set(xlabel=f"cycles ({title_of(part)})", ylabel="% of page faults", ylim=(0, 102))
     figure.legend(lines, names, loc="outside lower center", handlelength=3)
     return finish(figure, table, subject(heads, "Page-fault latency"), source_note(heads))
-
-
-if not TYPE_CHECKING:
-    __getattr__ = finder_of_names(__name__)

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Mapping
 
 from faultfloor.config import parameters
+from faultfloor.config.core import CORE, QEMU
 from faultfloor.config.evidence import WORK
 from faultfloor.config.instructions import CLASSES, INSTRUCTIONS
 from faultfloor.config.mechanisms import load_mechanism, mechanism_names, parameters_of
 from faultfloor.config.parameter import Parameter, show
-from faultfloor.config.stages import PARTS
+from faultfloor.config.stages import COSTS, PARTS, STAGES, SYSTEM_INSTRUCTIONS
 from faultfloor.config.workloads import load_workload, workload_names
 
 INTRODUCTION = """\
@@ -34,18 +35,18 @@ def _keys(group: Mapping[str, Parameter]) -> str:
 
 def _costs() -> str:
     example = "entry.assist"
-    parts = {f"{part}_cycles": parameters.COSTS[f"{part}_cycles"] for part in PARTS}
+    parts = {f"{part}_cycles": COSTS[f"{part}_cycles"] for part in PARTS}
     fields = {
         key.replace(example, "PREFIX"): parameter
-        for key, parameter in parameters.COSTS.items()
+        for key, parameter in COSTS.items()
         if key.startswith(example) and key not in parts
     }
     prefixes = {
         f"{path}.{stage}": meaning
-        for path, stages in parameters.STAGES.items()
+        for path, stages in STAGES.items()
         for stage, meaning in stages.items()
     }
-    prefixes |= {name: f"The cost of {what}" for name, what in parameters.PRICED.items()}
+    prefixes |= {name: f"The cost of {what}" for name, what in SYSTEM_INSTRUCTIONS.items()}
     prefixes["strings"] = "The start of a fast `rep stos` or `rep movs`"
     return (
         _keys(fields)
@@ -82,7 +83,7 @@ def parameters_page() -> str:
         "Targets of `calibrate`": _keys(parameters.TARGETS),
         "The probes' own work": "`calibrate` sets these where a machine has "
         "[evidence](evidence.md).\n\n" + _keys(WORK),
-        "Core": _keys({key: p for key, p in parameters.CORE.items() if key not in INSTRUCTIONS}),
+        "Core": _keys({key: p for key, p in CORE.items() if key not in INSTRUCTIONS}),
         "Classes of instruction": _classes(),
         "Caches and memory": _keys(parameters.MEMORY),
         "MMU": _keys(parameters.MMU),
@@ -93,7 +94,7 @@ def parameters_page() -> str:
         + _keys(parameters.KERNEL | parameters.MITIGATIONS | parameters.SWITCHES),
         "Mechanisms": "Only a design that selects the mechanism has these.\n\n"
         + _keys(parameters_of(map(load_mechanism, mechanism_names()))),
-        "The QEMU engine's core": _keys(parameters.QEMU),
+        "The QEMU engine's core": _keys(QEMU),
         "Sampling, on gem5": _keys(parameters.SAMPLING),
         "Run": _keys(parameters.RUN),
     }

@@ -1,6 +1,6 @@
 """Figures of a design space: heat maps, sensitivity and the screening's error."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,20 +8,16 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
+from faultfloor.arguments import checked_call
 from faultfloor.errors import BadInputError
 from faultfloor.metrics import axes as columns
-from faultfloor.moved import finder_of_names
+from faultfloor.metrics.axes import describe, text_of
+from faultfloor.metrics.means import with_means
+from faultfloor.metrics.pareto import with_errors
+from faultfloor.metrics.sensitivity import INDICES, sensitivity
+from faultfloor.metrics.speedups import with_speedups
 from faultfloor.report.fronts import MARKERS
-from faultfloor.report.labels import (
-    apart,
-    check_count,
-    describe,
-    differing,
-    row_labels,
-    subject,
-    text_of,
-    title_of,
-)
+from faultfloor.report.labels import apart, check_count, differing, row_labels, subject, title_of
 from faultfloor.report.paper import (
     PALETTE,
     Chart,
@@ -58,12 +54,18 @@ def _heat_panel(axes: Axes, cells: pd.DataFrame, scale: Normalize, room: float) 
         axis.set_ticks([n + 0.5 for n in shown], [text_of(values[n]) for n in shown])
 
 
+@checked_call
 @paper_style
 def heatmap_chart(
     table: pd.DataFrame, x: str, y: str, value: str = "speedup", width: str = "acm"
 ) -> Chart:
     """`value` over two keys. It averages nothing: whatever else varies makes panels."""
-    columns.require(table, x, y, value)
+    is_mean = x in columns.design_point_axes(table) and y in columns.design_point_axes(table)
+    table = columns.prepared((with_means if is_mean else with_speedups)(table, value))
+    columns.require_columns(table, x, y)
+    columns.require_numbers(table, value)
+    if len({x, y, value}) < 3:
+        raise BadInputError("x, y and value must be three different columns")
     if table[[x, y]].isna().any(axis=None):
         raise BadInputError(f"some rows, such as references, have no {x} or {y}; leave them out")
     by = [name for name in apart(table) if name not in (x, y)]
@@ -92,13 +94,15 @@ def heatmap_chart(
     return finish(figure, table, subject(table, name.capitalize()))
 
 
+@checked_call
 @paper_style
 def sensitivity_chart(table: pd.DataFrame, width: str = "acm") -> Chart:
     """Draws `sensitivity`."""
-    columns.require(table, "key", "first", "total")
+    table = sensitivity(with_means(table, "speedup")) if "sampler" in table else table
+    table = columns.prepared(table, "key", "figure", *INDICES, source="sensitivity(table)")
     contexts = row_labels(table) if differing(table) else [""] * len(table)
     pairs = zip(table["key"], contexts, table["status"], strict=True)
-    labels = [", ".join(filter(None, [key, c, s * (s != "done")])) for key, c, s in pairs]
+    labels = [", ".join(filter(None, [key, c, "" if s == "done" else s])) for key, c, s in pairs]
     figure, axes = bar_rows(labels, width, row_height=0.24)
     looks = {"first": ("first order", "#0072B2", ""), "total": ("total", "#F0E442", "////")}
     shown = [name for name in looks if table[name].notna().any()]
@@ -115,10 +119,11 @@ def sensitivity_chart(table: pd.DataFrame, width: str = "acm") -> Chart:
     return finish(figure, table, subject(table, title))
 
 
+@checked_call
 @paper_style
 def screening_chart(table: pd.DataFrame, width: str = "acm") -> Chart:
     """Draws `screening_errors`: the screened speed-up's error, over gem5's speed-up."""
-    columns.require(table, "speedup_error_percent")
+    table = with_errors(table)
     groups = table.groupby(["screened_maker", "role"], dropna=False)
     figure = new_figure(width, 2 + 0.13 * groups.ngroups)
     axes = figure.subplots()
@@ -133,7 +138,3 @@ def screening_chart(table: pd.DataFrame, width: str = "acm") -> Chart:
     axes.set(xlabel="speed-up on gem5", ylabel="error of the screened one (%)")
     figure.legend(loc="outside lower center")
     return finish(figure, table, subject(table, "Screening against gem5"))
-
-
-if not TYPE_CHECKING:
-    __getattr__ = finder_of_names(__name__)

@@ -3,16 +3,20 @@
 import textwrap
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Annotated, Any
 
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
+from pydantic import Field
 
-from faultfloor.metrics.speedups import RANGE
-from faultfloor.moved import finder_of_names
-from faultfloor.report.labels import describe, swept_keys, title_of
-from faultfloor.results.tables import write_csv
+from faultfloor.arguments import PathName, checked_call
+from faultfloor.errors import BadInputError
+from faultfloor.metrics.axes import describe, require_columns
+from faultfloor.metrics.speedups import INTERVAL, RANGE
+from faultfloor.outputs import publishing_as
+from faultfloor.report.labels import comparison_notes, swept_keys, title_of
 from faultfloor.storage import write_atomically
+from faultfloor.tables.csv_files import write_csv
 
 LATEX = {
     **{sign: f"\\{sign}" for sign in "_%$&#{}"},
@@ -28,9 +32,16 @@ LATEX = {
     "\n": " ",
 }
 STALE = "STALE: its inputs have changed, or are not on record"
-SPANS = {RANGE: "range", ("low", "high"): "confidence interval"}
+SPANS = {
+    RANGE: "range",
+    INTERVAL: "confidence interval, over windows",
+    ("low", "high"): "confidence interval",
+}
 # A note of this length is no wider than a paper's column.
 NOTE_LETTERS = 64
+
+Headings = Mapping[Any, str]
+Digits = Annotated[int, Field(ge=0, le=17)]
 
 
 def source_note(table: pd.DataFrame) -> str:
@@ -38,7 +49,10 @@ def source_note(table: pd.DataFrame) -> str:
     named = next((name for name in ("maker", "engine") if name in table), None)
     columns = [name for name in ("screened_maker", named) if name in table]
     makers = {
-        part for name in columns for text in table[name].dropna() for part in text.split(", ")
+        part
+        for name in columns
+        for text in table[name].dropna()
+        for part in filter(None, str(text).split(", "))
     }
     notes = [f"Engine: {', '.join(sorted(makers))}"] if makers else []
     if "stale" in table and table["stale"].any():
@@ -61,7 +75,7 @@ def _cells(column: "pd.Series[Any]", digits: int | None, escape: Callable[[str],
 def _with_spans(table: pd.DataFrame, digits: int) -> pd.DataFrame:
     """The two ends of a range or an interval share one column, so that the table is narrower."""
     for (low, high), name in SPANS.items():
-        if low in table and high in table:
+        if low in table and high in table and is_numeric_dtype(table[low]):
             ends = zip(table[low], table[high], strict=True)
             texts = ["" if pd.isna(a) else f"{a:z,.{digits}f} to {b:z,.{digits}f}" for a, b in ends]
             table = table.assign(**{low: texts}).drop(columns=high).rename(columns={low: name})
@@ -73,14 +87,18 @@ def _headings(
 ) -> tuple[dict[str, str], list[str]]:
     """Each column's heading, and the notes below. No swept key is left out of both."""
     notes = source_note(table).split(". ")
+    if table.columns.has_duplicates or not table.shape[1]:
+        raise BadInputError("give a table that has columns, each with a name of its own")
     if not columns:
-        noted = [
-            name for name in ("maker", "status") if name in table and table[name].nunique() < 2
-        ]
+        common = ("maker", "status", "set", "reference")
+        noted = [name for name in common if name in table and table[name].nunique() < 2]
         columns = {n: title_of(str(n)) for n in table.columns if n not in ("stale", *noted)}
-    omitted = [key for key in swept_keys(table) if key not in columns]
+    require_columns(table, *columns)
+    notes[:0] = comparison_notes(table)
+    changed = ["set"] if "set" in table and (table["set"].fillna("") != "").any() else []
+    omitted = [key for key in (*changed, *swept_keys(table)) if key not in columns]
     if fixed := [key for key in omitted if table[key].nunique(dropna=False) == 1]:
-        notes.insert(0, f"With {describe(table.iloc[0], fixed)}")
+        notes.insert(0, f"With {describe(table.iloc[0], fixed).removeprefix('with ')}")
     first, *others = columns.items()
     added = [(key, key) for key in omitted if key not in fixed]
     return dict([first, *added, *others]), list(filter(None, notes))
@@ -106,9 +124,8 @@ def latex_text(text: str) -> str:
     return "".join(LATEX.get(sign, sign) for sign in text).replace("--", "-{}-")
 
 
-def latex_table(
-    table: pd.DataFrame, columns: Mapping[str, str] | None = None, digits: int = 2
-) -> str:
+@checked_call
+def latex_table(table: pd.DataFrame, columns: Headings | None = None, digits: Digits = 2) -> str:
     """A booktabs `tabular` of `columns` under their headings, with its source in the last rows.
 
     A swept key that `columns` lacks gets a column anyway, or a note if it has only one value.
@@ -135,14 +152,12 @@ def markdown_table(
     return "".join(lines) + (f"\n{'. '.join(notes)}.\n" if notes else "")
 
 
+@checked_call
 def save_table(
-    table: pd.DataFrame, stem: Path | str, columns: Mapping[str, str] | None = None, digits: int = 2
+    table: pd.DataFrame, stem: PathName, columns: Headings | None = None, digits: Digits = 2
 ) -> None:
-    """Write `stem` with the suffixes `.tex` and `.csv`."""
-    Path(stem).parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(Path(f"{stem}.tex"), latex_table(table, columns, digits))
-    write_csv(table, Path(f"{stem}.csv"), "%.10g")
-
-
-if not TYPE_CHECKING:
-    __getattr__ = finder_of_names(__name__)
+    """Write `stem` with the suffixes `.tex` and `.csv`. It replaces only files that we wrote."""
+    text = latex_table(table, columns, digits)
+    with publishing_as(stem) as staged:
+        write_atomically(Path(f"{staged}.tex"), text)
+        write_csv(table, Path(f"{staged}.csv"), "%.10g")

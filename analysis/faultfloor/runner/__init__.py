@@ -1,1 +1,1 @@
-"""The one runner: from a list of runs to their stored results, here or on Slurm."""
+"""The one runner: from a study's points to their result folders and its table, here or on Slurm."""

@@ -1,4 +1,4 @@
-"""Hands a batch to Slurm, as job arrays that need nothing of the submitting terminal."""
+"""Hands a sweep to Slurm, as job arrays that need nothing of the submitting terminal."""
 
 import os
 import pickle
@@ -19,8 +19,9 @@ from faultfloor.errors import BadInputError, DiskFullError, RunFailedError, inva
 from faultfloor.paths import SETUP
 from faultfloor.processes import ANSWER_SECONDS
 from faultfloor.runner import workers
-from faultfloor.runner.batch import Batch, Slurm
-from faultfloor.runner.jobs import Job, Planner
+from faultfloor.runner.plan import Run, guest_of
+from faultfloor.runner.points import Slurm
+from faultfloor.runner.sweep import Sweep
 from faultfloor.runner.travel import build_ahead
 from faultfloor.storage import write_atomically
 
@@ -44,21 +45,21 @@ def check_slurm(out: Path) -> None:
         raise BadInputError(f"--slurm cannot write to a path with {min(strange)!r} in it: {out}")
 
 
-def _load(plan: Path) -> Batch:
+def _load(plan: Path) -> Sweep:
     planned, answers = pickle.loads(plan.read_bytes())
     facts.planned.update(answers)
-    batch: Batch = pickle.loads(planned)
-    return batch
+    sweep: Sweep = pickle.loads(planned)
+    return sweep
 
 
-def _build_for_the_nodes(batch: Batch) -> None:
+def _build_for_the_nodes(sweep: Sweep) -> None:
     """A node then needs no compiler, no kernel source and none of this host's programs."""
-    runs = list({Planner.guest(job.run): job.run for job in batch.first()}.values())
-    if batch.most_following and batch.engines.has_made("gem5"):
-        runs += [replace(run, engine="gem5") for run in runs if run.engine != "gem5"]
-    for run in runs:
+    points = list({guest_of(run.point): run.point for run in sweep.first}.values())
+    if sweep.study.most_following and sweep.engines.has_made("gem5"):
+        points += [replace(point, engine="gem5") for point in points if point.engine != "gem5"]
+    for point in points:
         try:
-            build_ahead(batch.engines.of(run), batch.engines.checked(run))
+            build_ahead(sweep.engines.of(point), sweep.engines.checked(point))
         except DiskFullError:
             raise
         except (BadInputError, RunFailedError):
@@ -66,9 +67,9 @@ def _build_for_the_nodes(batch: Batch) -> None:
             continue
 
 
-def task_mib(options: Slurm, jobs: list[Job]) -> int:
+def task_mib(options: Slurm, runs: list[Run]) -> int:
     """Each processor may simulate the largest guest."""
-    largest = max((job.guest_mib for job in jobs), default=0)
+    largest = max((run.guest_mib for run in runs), default=0)
     return options.memory_mib or max(LEAST_MIB, (largest + SPARE_MIB) * options.cpus)
 
 
@@ -80,24 +81,28 @@ def _python() -> str:
 
 
 def _simulate(plan: Path, names: list[str]) -> None:
-    batch = _load(plan)
-    jobs = {job.name: job for job in batch.first()}
-    workers.run_jobs(map(jobs.__getitem__, names), batch.store, batch.engines, batch.slurm.cpus)
+    sweep = _load(plan)
+    runs = {run.folder: run for run in sweep.first}
+    _work(sweep, [runs[name] for name in names])
+
+
+def _work(sweep: Sweep, runs: list[Run]) -> None:
+    workers.run_in_processes(runs, sweep.store, sweep.engines, sweep.study.slurm.cpus)
 
 
 def _follow(plan: Path, task: int, tasks: int) -> None:
     """Every task makes the same choice, so no job has to submit another."""
-    batch = _load(plan)
-    jobs = batch.following()
+    sweep = _load(plan)
+    runs = sweep.following()
     if task == 0:
-        batch.save()
-    workers.run_jobs(jobs[task::tasks], batch.store, batch.engines, batch.slurm.cpus)
+        sweep.save()
+    _work(sweep, runs[task::tasks])
 
 
 def _finish(plan: Path) -> None:
-    batch = _load(plan)
-    batch.following()
-    batch.finish()
+    sweep = _load(plan)
+    sweep.following()
+    sweep.finish()
 
 
 class _Chain:
@@ -133,23 +138,21 @@ class _Chain:
         write_atomically(self.folder / JOBS_FILE, self.submission.model_dump_json() + "\n")
 
 
-def submit(batch: Batch, most_tasks: int) -> list[int]:
-    """Queue what is not done, and return the jobs' numbers. With none, the batch is finished."""
-    with batch.minding_the_disk():
-        batch.save()
-        first = batch.first()
-        names = [job.name for job in batch.undone(first)]
-        planned = pickle.dumps(batch)
-        following = batch.most_following if names else len(batch.undone(batch.following()))
+def submit(sweep: Sweep, most_tasks: int) -> list[int]:
+    """Queue what is not done, and return the jobs' numbers. With none, every point is done."""
+    with sweep.minding_the_disk():
+        sweep.save()
+        names = [run.folder for run in sweep.undone(sweep.first)]
+        planned, asked = pickle.dumps(sweep), sweep.study.slurm
+        following = sweep.study.most_following if names else len(sweep.undone(sweep.following()))
         if not (names or following):
-            batch.finish()
             return []
 
-        _build_for_the_nodes(batch)
-        parent = batch.store.out / SLURM_FOLDER
+        _build_for_the_nodes(sweep)
+        parent = sweep.store.out / SLURM_FOLDER
         parent.mkdir(exist_ok=True)
         folder = Path(tempfile.mkdtemp(prefix="submission-", dir=parent))
-        options = batch.slurm.model_copy(update={"memory_mib": task_mib(batch.slurm, first)})
+        options = asked.model_copy(update={"memory_mib": task_mib(asked, sweep.first)})
         path, chain = folder / PLAN_FILE, _Chain(folder, options)
         folder.chmod(parent.stat().st_mode)
         path.write_bytes(pickle.dumps((planned, facts.own)))

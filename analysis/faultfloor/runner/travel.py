@@ -9,7 +9,6 @@ from faultfloor.config.workloads import LAUNCHER
 from faultfloor.engines.base import Engine
 from faultfloor.engines.gem5.engine import Gem5Engine
 from faultfloor.engines.host_files import keep_host_files
-from faultfloor.engines.system import build_system
 
 # Any host makes these in moments, with no tool, or they describe files of this one.
 STAY = ("job", "functions", "gem5-facts", "source-facts")
@@ -17,8 +16,7 @@ STAY = ("job", "functions", "gem5-facts", "source-facts")
 
 def build_ahead(engine: Engine, config: Config) -> None:
     """`config` has been checked. A run would build some of this only as it goes."""
-    system = build_system(config, engine.kernel)
-    engine.provenance(config, system)
+    system, _ = engine.plan(config)
     keep_host_files(config.workload, bool(config.own_tree))
     if system.is_guess:
         guest.program(LAUNCHER, config["guest.bits"])

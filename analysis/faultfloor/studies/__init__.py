@@ -1,1 +1,1 @@
-"""A study's file, the cases that it expands into, and the table of its sweep."""
+"""A study's file, or a command's arguments, and the points that they expand into."""

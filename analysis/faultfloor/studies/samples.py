@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from faultfloor.studies.study import Sample
+from faultfloor.studies.file import Sample
 
 
 def unit_sample(sample: Sample) -> NDArray[np.float64]:

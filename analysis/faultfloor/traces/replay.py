@@ -9,18 +9,10 @@ from faultfloor.errors import BadInputError, unknown
 from faultfloor.paths import TRACES
 from faultfloor.storage import hash_file, hash_folders
 from faultfloor.traces.format import REFUSED, Change, Header, read_events, read_header
-from faultfloor.traces.plan import ACCESSES as ACCESSES
-from faultfloor.traces.plan import ANONYMOUS as ANONYMOUS
-from faultfloor.traces.plan import FILE as FILE
-from faultfloor.traces.plan import FORBIDDEN as FORBIDDEN
-from faultfloor.traces.plan import KERNEL_MODE as KERNEL_MODE
-from faultfloor.traces.plan import MOST_ROUNDS, Plan
-from faultfloor.traces.plan import PAGE as PAGE
-from faultfloor.traces.plan import READ_ONLY as READ_ONLY
-from faultfloor.traces.plan import SHARED_FILE as SHARED_FILE
-from faultfloor.traces.plan import SHARED_UNTIL_WRITTEN as SHARED_UNTIL_WRITTEN
-from faultfloor.traces.plan import STEP as STEP
-from faultfloor.traces.plan import TABLE_PAGES as TABLE_PAGES
+from faultfloor.traces.plan import (
+    MOST_ROUNDS,
+    Plan,
+)
 
 LOADS_IN_A_ROUND = 4
 AROUND_PAGES = 16

@@ -11,16 +11,7 @@ from pathlib import Path
 from faultfloor.errors import BadInputError
 from faultfloor.traces.format import Header, write_batches
 from faultfloor.traces.perf_data import import_perf_data
-from faultfloor.traces.perf_trace import FILE_SPAN as FILE_SPAN
-from faultfloor.traces.perf_trace import FIRST_FILE as FIRST_FILE
-from faultfloor.traces.reader import ARCHITECTURE as ARCHITECTURE
-from faultfloor.traces.reader import LOST as LOST
-from faultfloor.traces.reader import MAX_LINE as MAX_LINE
-from faultfloor.traces.reader import OVERWRITTEN as OVERWRITTEN
-from faultfloor.traces.reader import TextReader as TextReader
-from faultfloor.traces.samples import KERNEL_ADDRESSES as KERNEL_ADDRESSES
-from faultfloor.traces.samples import NO_ADDRESS as NO_ADDRESS
-from faultfloor.traces.samples import X86_ERROR_BITS as X86_ERROR_BITS
+from faultfloor.traces.reader import TextReader
 
 PERF_MAGIC, GZIP_MAGIC = b"PERFILE2", b"\x1f\x8b"
 

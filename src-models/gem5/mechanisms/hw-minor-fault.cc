@@ -21,6 +21,10 @@ reports = ["pool_loans"]
 # Five registers, and the page and kind of the access that may fill.
 bits = 210
 
+[kernel_work]
+refill = ["ff_refill"]
+bookkeeping = ["ff_lend", "ff_book", "ff_recall_table", "ff_recall_area", "ff_recall_all"]
+
 [parameters.entries]
 default = 64
 min = 1

@@ -18,7 +18,7 @@ class Stores
     Stores(const Settings &settings, const instructions::Table &table, Caches &caches)
         : caches(caches), queue(settings["core.store_queue"]), ports(settings["units.store"]),
           lineCycles(settings["strings.line_cycles"]), storeCycles(settings["qemu.store_cycles"]),
-          forwardCycles(settings.find("qemu.forward_cycles").value_or(table.forwardCycles)),
+          forwardCycles(table.forwardCycles),
           leastForward(std::min(caches.l1Latency, forwardCycles))
     {}
 

@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from faultfloor.build.gem5 import find_gem5
-from faultfloor.config.parameters import COSTS, QEMU
+from faultfloor.config.core import QEMU
 from faultfloor.config.resolve import Config
-from faultfloor.engines.base import Engine, Record
+from faultfloor.config.stages import COSTS
+from faultfloor.engines.base import Engine, RunFacts
 from faultfloor.engines.gem5.launch import GEM5, launch
 from faultfloor.engines.gem5.prepare import Prepared, prepare
 from faultfloor.engines.gem5.windows import cold_caveats, simulate_windows
 from faultfloor.engines.system import System, build_system
 from faultfloor.engines.watch import Outcome
 from faultfloor.errors import BadInputError
+from faultfloor.storage import hash_file
 
 # Hints, and what Linux runs in booting and to reset the x87 unit.
 HARMLESS = {"fninit", "fwait", "wbinvd", "sgdt_Ms", "prefetch_nta", "prefetch_t1", "prefetch_t2"}
@@ -39,7 +41,9 @@ class Gem5Engine(Engine):
         if config["sampling.period"]:
             raise BadInputError("sampling.period has no effect in a gem5 script of your own")
         system = build_system(config, self.kernel)
-        return self._either_way(config, system, lambda each: prepare(config, self.gem5, each))
+        return self._retrying_for_markers(
+            config, system, lambda each: prepare(config, self.gem5, each)
+        )
 
     def _own_bits(self, config: Config) -> int:
         return 64
@@ -58,22 +62,23 @@ class Gem5Engine(Engine):
         return {"gem5": self.gem5.version, "gem5_sha256": self.gem5.sha256}
 
     def _simulate(
-        self, config: Config, system: System, work: Path, title: str, record: Record
+        self, config: Config, system: System, work: Path, title: str, facts: RunFacts
     ) -> Outcome:
         prepared = prepare(config, self.gem5, system)
-        record.provenance |= {"checkpoint": prepared.checkpoint} if prepared.checkpoint else {}
-        record.earlier_console = prepared.console
+        facts.provenance |= {"checkpoint": prepared.checkpoint} if prepared.checkpoint else {}
+        facts.provenance["extension_sha256"] = hash_file(Path(prepared.setup["extension"]))
+        facts.earlier_console = prepared.console
         if config["sampling.period"] and config["sampling.reuse"] and prepared.checkpoint:
-            outcome, record.provenance["windows"] = simulate_windows(
+            outcome, facts.provenance["windows"] = simulate_windows(
                 config, prepared, work, title, self.options, self.jobs
             )
             for region in outcome["regions"]:
-                record.caveats += cold_caveats(config, region["windows"])
+                facts.caveats += cold_caveats(config, region["windows"])
         else:
             outcome = launch(prepared.setup, "exit", work, title, self.options)
         log = (work / "gem5.log").read_text(errors="replace")
         if skipped := set(re.findall(r"instruction '(\w+)' unimplemented", log)) - HARMLESS:
-            record.caveats.append(
+            facts.caveats.append(
                 f"gem5 skipped instructions that it lacks: {', '.join(sorted(skipped))}. "
                 "The workload may have gone wrong."
             )

@@ -13,8 +13,9 @@ from faultfloor.config.resolve import Config
 from faultfloor.engines.boot import command_line
 from faultfloor.engines.gem5.launch import GEM5, launch
 from faultfloor.engines.system import System
-from faultfloor.results.provenance import hash_mechanism, model_version
-from faultfloor.storage import hash_file
+from faultfloor.paths import GEM5_SCRIPTS, MODELS
+from faultfloor.provenance import hash_mechanism
+from faultfloor.storage import hash_file, hash_folders
 
 SETUP_FORMAT = 1
 
@@ -83,7 +84,8 @@ def prepare(config: Config, gem5: Gem5, system: System) -> Prepared:
         if parameter.guest_visible and key not in KERNEL | MITIGATIONS
     }
     seen |= {each.name: hash_mechanism(each) for each in _visible_mechanisms(config)}
-    inputs = [seen, config.cores, setup["command_line"], model_version("gem5"), booted_from]
+    model = hash_folders(MODELS / "cost", MODELS / "gem5", GEM5_SCRIPTS / "faultfloor_gem5")
+    inputs = [seen, config.cores, setup["command_line"], model, booted_from]
     title = f"Booting Linux on {config.machine.name} (once)"
     booted = _checkpoint("boot-checkpoint", inputs, fast | {"job": None}, title)
 

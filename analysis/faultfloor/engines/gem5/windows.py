@@ -18,7 +18,7 @@ from faultfloor.engines.sampling import Window
 from faultfloor.engines.stats import PAGE_FAULT
 from faultfloor.engines.watch import Outcome
 from faultfloor.locks import is_held, locked
-from faultfloor.results.provenance import hash_mechanism
+from faultfloor.provenance import hash_mechanism
 
 KIND, FOLDER, OUTCOME_FILE = "windows", "windows", "outcome.json"
 # Beside what the guest can see, these decide where the windows lie and what is warm in them.

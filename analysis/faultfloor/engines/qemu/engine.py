@@ -7,8 +7,13 @@ from pathlib import Path
 from faultfloor.build.images import kernel_symbols
 from faultfloor.build.qemu import Qemu, find_qemu, locate_qemu
 from faultfloor.config.resolve import Config
-from faultfloor.costs.pricing import as_priced, beyond_pricing, executed_by_qemu, pricing_caveats
-from faultfloor.engines.base import Engine, Record
+from faultfloor.costs.approximation import (
+    approximation_caveats,
+    as_approximated,
+    beyond_approximation,
+    executed_by_qemu,
+)
+from faultfloor.engines.base import Engine, RunFacts
 from faultfloor.engines.isa import run_with_enough
 from faultfloor.engines.qemu.kernel import check_kernel
 from faultfloor.engines.qemu.launch import QEMU, closed, launch
@@ -67,7 +72,7 @@ class QemuEngine(Engine):
         return float(outcome["regions"][0]["seconds"])
 
     def check(self, config: Config) -> Config:
-        """On a kernel that has no code for FRED, it is priced."""
+        """On a kernel that has no code for FRED, FRED is only approximated."""
         if "fred" in _stood_in_for(config) and not self._has_fred(config):
             config = config.with_values({"qemu.prices": True}, note="the kernel lacks FRED's code")
         return super().check(config)
@@ -81,7 +86,7 @@ class QemuEngine(Engine):
         return 64 if config["identity.long_mode"] else 32
 
     def _refuse(self, config: Config) -> None:
-        cannot = beyond_pricing(config) or beyond_qemu(config)
+        cannot = beyond_approximation(config) or beyond_qemu(config)
         if config.cores != 1:
             cannot = f"{config.cores} cores; it models one"
         elif config.cpu != "o3":
@@ -106,29 +111,33 @@ class QemuEngine(Engine):
         return find_qemu()
 
     def _identity(self) -> dict[str, str]:
-        return {"qemu": self.qemu.version, "qemu_sha256": hash_file(self.qemu.binary)}
+        return {
+            "qemu": self.qemu.version,
+            "qemu_sha256": hash_file(self.qemu.binary),
+            "plugin_sha256": hash_file(self.qemu.plugin),
+        }
 
     def _simulate(
-        self, config: Config, system: System, work: Path, title: str, record: Record
+        self, config: Config, system: System, work: Path, title: str, facts: RunFacts
     ) -> Outcome:
         outcome = launch(self.qemu, config, system, work, title, bool(self.trace))
         if self.trace and outcome["regions"]:
             names = {key: config.flat()[key] for key in ("machine", "design", "workload.name")}
-            convert(work, self.trace, names | record.provenance, trace_warnings(config))
+            convert(work, self.trace, names | facts.provenance, trace_warnings(config))
         return outcome
 
     def _result(
         self,
         config: Config,
         outcome: Outcome,
-        record: Record,
+        facts: RunFacts,
         stats: dict[str, float],
         reports: dict[str, int],
     ) -> Result:
-        return as_priced(super()._result(config, outcome, record, stats, reports), config)
+        return as_approximated(super()._result(config, outcome, facts, stats, reports), config)
 
     def _caveats(self, config: Config) -> list[str]:
-        caveats = pricing_caveats(config)
+        caveats = approximation_caveats(config)
         if config["guest.bits"] == 64 and not config["identity.long_mode"]:
             caveats.append(f"The real {config.machine.name} has no 64-bit mode, which this ran in.")
         if config.machine.path.parent != MACHINES:

@@ -5,9 +5,9 @@ from pathlib import Path
 from faultfloor.build import guest
 from faultfloor.build.images import kernel_symbols
 from faultfloor.build.qemu import Qemu, option_value
-from faultfloor.config.parameters import LEAST_STALL
 from faultfloor.config.resolve import Config
-from faultfloor.costs.pricing import executed_by_qemu, free_stages
+from faultfloor.config.stages import LEAST_STALL
+from faultfloor.costs.approximation import executed_by_qemu, free_stages
 from faultfloor.engines.boot import command_line
 from faultfloor.engines.isa import qemu_cpu_options
 from faultfloor.engines.qemu.kernel import isolates, kernel_settings, uses_pcid

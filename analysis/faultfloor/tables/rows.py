@@ -1,0 +1,153 @@
+"""Fills the table's rows from results."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from faultfloor import repricing
+from faultfloor.config.keys import BOUND
+from faultfloor.config.mechanisms import load_mechanism, mechanism_names
+from faultfloor.config.resolve import SET_FOR_THIS_RUN
+from faultfloor.costs.accounts import with_accounts
+from faultfloor.costs.ranges import pinning
+from faultfloor.errors import BadInputError
+from faultfloor.results import Result, Summary, flatten
+from faultfloor.storage import hash_value
+from faultfloor.store import HASH_DIGITS, Store
+from faultfloor.tables.columns import (
+    FIGURES,
+    MEASURED,
+    PROVENANCE,
+    STAGE_COLUMNS,
+    completed,
+    fixed_cells,
+    is_reported,
+    key_cell,
+    report_column,
+    varied_keys,
+)
+from faultfloor.tables.csv_files import with_staleness
+
+OUTCOME = (
+    *("status", "cause", "maker", *MEASURED, *PROVENANCE),
+    *("caveats", "division", "jackknife", "inputs"),
+)
+ATTRIBUTES = [name for name in FIGURES if not is_reported(name)]
+_figures = attrgetter(*(name.replace("cycles.return", "cycles.return_") for name in ATTRIBUTES))
+
+
+def _outcome(result: Summary) -> dict[str, Any]:
+    made, faults = result.provenance, result.faults
+    sources = (made.get(key, "") for key in ("model", result.engine, "kernel", "commit"))
+    return {
+        "status": "done",
+        "maker": result.maker,
+        **dict(zip(ATTRIBUTES, _figures(result), strict=True)),
+        "fitted_cycles": result.fitted_cycles,
+        **{f"mpki.{name}": value for name, value in result.mpki.items()},
+        **{f"stages.entry.{name}": cycles for name, cycles in faults.entry_stages.items()},
+        **{f"stages.return.{name}": cycles for name, cycles in faults.return_stages.items()},
+        **{report_column(name): float(value) for name, value in result.reports.items()},
+        **{
+            f"mechanisms.{mechanism}.{name}": count
+            for mechanism, counts in result.mechanisms.items()
+            for name, count in counts.items()
+        },
+        **dict(zip(PROVENANCE, sources, strict=True)),
+        "caveats": " ".join(result.caveats),
+        "division": result.division.as_cell() if result.division else "",
+        "jackknife": " ".join(map(str, result.sampled.jackknife)) if result.sampled else "",
+        "inputs": result.inputs,
+    }
+
+
+def _lacks_accounts(result: Summary) -> bool:
+    """Release 0.1.0 did not store them."""
+    return "fitted_cycles" not in result.model_fields_set
+
+
+def _with_accounts(result: Result, folder: Path) -> Result:
+    if _lacks_accounts(result):
+        shipped = (load_mechanism(name) for name in result.mechanisms if name in mechanism_names())
+        with suppress(BadInputError):
+            return with_accounts(result, shipped, folder)
+    return result
+
+
+def _repriced(rows: pd.DataFrame, result: Result) -> pd.DataFrame:
+    """The cells in which these points differ from `result`, the run that they share."""
+    keys = [key for key in varied_keys(rows) if key in repricing.KEYS]
+    costs = {key: pd.to_numeric(rows[key], errors="coerce").to_numpy(float) for key in keys}
+    predicted = repricing.reprice_points(result, costs).set_index(rows.index)
+    cells = predicted[[name for name in FIGURES if name in predicted]]
+    cells = cells.round({name: 0 for name in cells.columns if not name.startswith("faults.")})
+    # What the guest reported may be a time.
+    unknown = [name for name in rows if str(name).startswith("guest.") and is_reported(name)]
+    unknown = [*STAGE_COLUMNS, *(name for name in unknown if name not in FIGURES)]
+    # The run does not say which system instructions lay inside which handler.
+    if not all(key.startswith(("entry.", "return.")) for key in keys):
+        unknown.append("faults.handler_cycles")
+    return pd.concat([cells, pd.DataFrame(np.nan, rows.index, unknown)], axis=1).assign(
+        fitted_cycles=rows["fitted_cycles"] + cells["roi.cycles"] - rows["roi.cycles"],
+        division=pinning(result.division, keys).as_cell() if result.division else "",
+        maker=result.model_copy(update={"repriced": True}).maker,
+    )
+
+
+def filled(layout: pd.DataFrame, store: Store) -> pd.DataFrame:
+    """`layout`, with what `store` now holds for each of its points."""
+    outcomes, bases = {}, {}
+    repriced = set(layout["folder"][layout["repriced"]])
+    runs = layout[["folder", "run", "engine"]].drop_duplicates("folder")
+    for folder, run, engine in runs.to_numpy():
+        status, cause, result, _ = store.read(Summary, folder, run)
+        if result and (folder in repriced or _lacks_accounts(result)):
+            whole = store.read(Result, folder, run).result
+            result = bases[folder] = whole and _with_accounts(whole, store.out / folder)
+        ended = {"status": status, "cause": cause, "maker": engine}
+        outcomes[folder] = _outcome(result) if result else ended
+    found = pd.DataFrame(list(outcomes.values()), list(outcomes))
+    earlier = [name for name in layout if name in OUTCOME or is_reported(name)]
+    table = completed(layout.drop(columns=earlier).join(found, on="folder"))
+    groups = table[table["repriced"] & (table["status"] == "done")].groupby("folder")
+    if parts := [_repriced(rows, base) for folder, rows in groups if (base := bases[folder])]:
+        cells = pd.concat(parts)
+        table.loc[cells.index, list(cells)] = cells
+        table = completed(table)
+    return table
+
+
+def _row_of(result: Result, folder: str) -> dict[str, Any]:
+    flat = flatten(result.config)
+    fixed = (key for key, source in result.sources.items() if source.endswith(SET_FOR_THIS_RUN))
+    run = hash_value(result.provenance)[:HASH_DIGITS]
+    costs = (key for key, source in result.sources.items() if source == repricing.SOURCE)
+    is_bound = BOUND in result.mechanisms or flat["microcode"] == "stock"
+    is_own = result.provenance.get("kernel_build") == "own"
+    return {
+        **{"point": run, "run": run, "folder": folder, "role": "point"},
+        **{name: flat[name] for name in ("machine", "design", "cpu", "cores")},
+        **{"workload": flat["workload.name"], **fixed_cells(flat, fixed)},
+        **{key: key_cell(flat[key]) for key in costs},
+        "own_kernel": result.provenance["kernel"] if is_own else "",
+        "engine": result.engine,
+        "repriced": result.repriced,
+        "what_if": result.repriced or result.priced_only or is_bound,
+        "storage_bits": result.storage_bits,
+        **_outcome(result),
+    }
+
+
+def table_of_results(results: Iterable[Result]) -> pd.DataFrame:
+    return with_staleness(completed(pd.DataFrame(_row_of(result, "") for result in results)))
+
+
+def table_of_folders(top: Path, results: Mapping[str, Result]) -> pd.DataFrame:
+    """For results that no study lists. They are given by their folders within `top`."""
+    rows = (_row_of(_with_accounts(each, top / name), name) for name, each in results.items())
+    return completed(pd.DataFrame(rows))

@@ -1,0 +1,1 @@
+"""Makes the stored results anew, and draws the manual's tables and figures from them."""
