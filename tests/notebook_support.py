@@ -16,12 +16,13 @@ from faultfloor.paths import RESULTS, ROOT
 NOTEBOOKS = ROOT / "notebooks"
 
 
-def read_notebook(name):
-    return nbformat.read(NOTEBOOKS / f"{name}.ipynb", as_version=4)
+def read_notebook(name, folder=NOTEBOOKS):
+    return nbformat.read(folder / f"{name}.ipynb", as_version=4)
 
 
-def code_of(name):
-    return "\n".join(cell.source for cell in read_notebook(name).cells if cell.cell_type == "code")
+def code_of(name, folder=NOTEBOOKS):
+    cells = read_notebook(name, folder).cells
+    return "\n".join(cell.source for cell in cells if cell.cell_type == "code")
 
 
 @contextlib.contextmanager
@@ -33,9 +34,9 @@ def scratch_clone():
         yield Path(top, "notebooks")
 
 
-def run_cells(name, own=None):
+def run_cells(name, own=None, source=NOTEBOOKS):
     """Returns its variables. With `own`, it reads those results in place of the stored ones."""
-    code, variables = code_of(name), {}
+    code, variables = code_of(name, source), {}
     if own:
         code, changes = re.subn(r'"\.\./results/[^"]*"', repr(str(own)), code)
         assert changes == 1

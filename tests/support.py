@@ -8,6 +8,7 @@ import pytest
 
 from faultfloor.engines.stats import read_stats
 from faultfloor.locks import locked
+from faultfloor.paths import RESULTS
 
 GUESTS = Path(__file__).parent / "guests"
 QUICK = {"workload.faults": 100, "workload.warmup": 100}
@@ -46,6 +47,12 @@ def faultfloor(*arguments, env=None, **options):
         env=os.environ | (env or {}),
         **options,
     )
+
+
+def redraw(*arguments):
+    command = [sys.executable, "-m", "manual", "redraw", *map(str, arguments)]
+    env = os.environ | {"PYTHONPATH": str(RESULTS)}
+    return subprocess.run(command, capture_output=True, text=True, env=env)
 
 
 def on_a_small_disk(folder, kib, lines, words):

@@ -1,9 +1,8 @@
 """Studies and tables for the tests of sweeps."""
 
 import pandas as pd
-from faultfloor.studies.table import typed
 
-from faultfloor.tables.columns import FIGURES, LEADING, TRAILING
+from faultfloor.tables.columns import FIGURES, completed
 
 from support import faultfloor, once
 
@@ -41,7 +40,7 @@ def finished(out):
 
 def point(design, cycles, workload="w", **more):
     """A row of a sweep's table. The design `baseline` is the reference, and no cycles a failure."""
-    row = dict.fromkeys((*LEADING, *TRAILING)) | dict.fromkeys(FIGURES, cycles and 0.0)
+    row = dict.fromkeys(FIGURES, cycles and 0.0)
     row |= {"role": "reference" if design == "baseline" else "point", "design": design}
     row |= {"workload": workload, "machine": "m", "cpu": "o3", "cores": 1, "storage_bits": 0}
     row |= {"engine": "gem5", "maker": "gem5", "repriced": False, "format": 1}
@@ -51,4 +50,4 @@ def point(design, cycles, workload="w", **more):
 
 def table_of(*rows):
     names = [f"{number:016x}" for number in range(len(rows))]
-    return typed(pd.DataFrame(rows).assign(point=names, run=names)).assign(stale=False)
+    return completed(pd.DataFrame(rows).assign(point=names, run=names)).assign(stale=False)

@@ -12,11 +12,12 @@ from faultfloor.config import files
 from faultfloor.config.evidence import PROBES, UNKNOWNS
 from faultfloor.config.resolve import resolve
 from faultfloor.costs.feasible import form
-from faultfloor.costs.ranges import feasible_set, keys_of, speedup_over
+from faultfloor.costs.ranges import feasible_set, keys_of
 from faultfloor.engines.engine import choose_engine
 from faultfloor.hardware import bare
 from faultfloor.hardware.host import cpu_flags, run_natively
 from faultfloor.hardware.measurement import read_bare_log
+from faultfloor.tables.rows import table_of_results
 
 from support import ENGINES, LONG_ON_GEM5, faultfloor, guest_folder, refused
 
@@ -117,13 +118,18 @@ def test_a_target_that_is_only_inherited_does_not_fail_the_fit(tmp_path, engine)
     assert asked.returncode == 2 and "target.sysret = 40 is below" in asked.stderr
 
 
+def range_of(baseline, design):
+    found = api.speedups(table_of_results([baseline, design]))
+    return found.loc[0, ["speedup_least", "speedup_most"]].tolist()
+
+
 @pytest.mark.parametrize("engine", LONG_ON_GEM5)
 def test_the_ends_of_a_range_are_what_simulating_them_gives(simulate, engine):
     baseline, design = (simulate(design=n, engine=engine) for n in ("baseline", "descriptor-cache"))
     floor = baseline.faults.entry_cycles + baseline.faults.return_cycles
     assert baseline.faults.floor_range == approx((floor, floor), abs=0.01)
 
-    feasible, speedups = feasible_set(design.division), speedup_over(baseline, design)
+    feasible, speedups = feasible_set(design.division)(baseline, design)
     for end, sign in enumerate((1, -1)):
         corner = feasible.lowest(sign * form(design.division.floor))
         # A stall of under six cycles would cost six.
@@ -152,7 +158,7 @@ def test_run_and_a_sweep_give_a_speed_ups_range(tmp_path, simulate):
     )
     assert faultfloor("sweep", study, "--out", tmp_path / "out").returncode == 0
     means = api.geomeans(api.speedups(api.load_sweep(tmp_path / "out" / "results.csv")))
-    expected = speedup_over(*(simulate(design=n, engine="qemu") for n in ("baseline", "fred")))
+    expected = range_of(*(simulate(design=n, engine="qemu") for n in ("baseline", "fred")))
     assert list(means.loc[0, ["speedup_least", "speedup_most"]]) == approx(expected)
     assert expected[0] < means["speedup"][0] < expected[1]
 

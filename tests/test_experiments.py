@@ -147,7 +147,7 @@ def test_ctrl_c_inside_generated_code_gives_the_usual_status(tmp_path):
     (tmp_path / "interrupted.py").write_text(
         "import signal, sys\n"
         "from faultfloor.cli import main\n"
-        "main._command = lambda _: exec('signal.raise_signal(signal.SIGINT)')\n"
+        "main._command = lambda *_: exec('signal.raise_signal(signal.SIGINT)')\n"
         "sys.exit(main.main())\n"
     )
     done = subprocess.run([COMMAND[0], "-m", "interrupted"], cwd=tmp_path, capture_output=True)

@@ -98,7 +98,7 @@ def test_a_diffprofile_adds_up_to_the_change_in_kernel_time(tmp_path):
 @pytest.mark.parametrize("name", PLANS)
 def test_the_stored_runs_are_the_full_plan(name):
     runs = load_findings(RESULTS / name, name).runs
-    assert list(runs.index) == [run.name for run in PLANS[name](True)]
+    assert list(runs.index) == [each.folder for each in PLANS[name](True, "haswell")]
     assert runs.index.is_unique
 
 

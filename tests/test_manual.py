@@ -6,16 +6,15 @@ import sys
 
 import pandas as pd
 import pytest
-from faultfloor.report.marks import filled
 from pytest import approx
 
 from faultfloor import api
 from faultfloor.paths import DOCS, RESULTS, ROOT
 from faultfloor.report.exhibit import Table
 from manual import accuracy, headlines
-from manual.pages import FOOTNOTE
+from manual.pages import FOOTNOTE, filled
 
-from support import faultfloor, refused
+from support import redraw, refused
 
 pytestmark = pytest.mark.filterwarnings("ignore::faultfloor.results.StaleResultWarning")
 
@@ -24,7 +23,7 @@ CELLS = pd.DataFrame({"CPU": ["a", "a", "b"], "Linux": ["3", "6", "6"], "Mean, h
 
 
 def test_redraw_gives_the_manuals_tables_figures_and_numbers(tmp_path):
-    done = faultfloor("redraw", "--out", tmp_path)
+    done = redraw("--out", tmp_path)
     assert done.returncode == 0 and "differ from the manual's: none" in done.stdout, done
     text = "".join(page.read_text() for page in PAGES)
     figures = {path.stem for path in tmp_path.glob("figures/*.pdf")}
@@ -116,7 +115,7 @@ def test_no_table_of_measurements_is_written_by_hand(page):
 
 @pytest.mark.full
 def test_redraw_simulates_a_result_anew_and_finds_the_stored_figures(tmp_path):
-    assert faultfloor("redraw", "--simulate", "delivery", "--out", tmp_path).returncode == 0
+    assert redraw("--simulate", "delivery", "--out", tmp_path).returncode == 0
     assert list(tmp_path.glob("runs/delivery/points/*/result.json"))
     new, stored = (api.load_sweep(each / "delivery") for each in (tmp_path / "results", RESULTS))
     assert list(new["roi.cycles"]) == approx(list(stored["roi.cycles"]), rel=0.02)
@@ -124,7 +123,7 @@ def test_redraw_simulates_a_result_anew_and_finds_the_stored_figures(tmp_path):
 
 
 def test_redraw_refuses_an_unknown_result_before_it_simulates_any(tmp_path):
-    refused(faultfloor("redraw", "--simulate", "delivery", "flor", "--out", tmp_path), "floor")
+    refused(redraw("--simulate", "delivery", "flor", "--out", tmp_path), "floor")
 
 
 def test_the_machine_fitted_to_a_real_host_meets_the_probes_that_it_was_fitted_to():

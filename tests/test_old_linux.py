@@ -14,17 +14,17 @@ from faultfloor.profiles.store import load_profile
 from faultfloor.tables.csv_files import load_table
 from manual import old_linux as stored
 
-from support import QUICK, QUICK_FLAGS, faultfloor, refused
+from support import QUICK, QUICK_FLAGS, faultfloor, redraw, refused
 from tiny_kernel import tiny_kernel
 
-pytestmark = pytest.mark.filterwarnings("ignore::faultfloor.results.provenance.StaleResultWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::faultfloor.results.StaleResultWarning")
 
 
 def test_each_machine_gets_the_kernel_of_its_word_size(tmp_path):
     wide, narrow = (tiny_kernel(tmp_path / str(bits), bits) for bits in (64, 32))
 
     def plan(kernels, is_named=False):
-        runs = floor.experiment("gem5", {}, kernels, is_named).runs
+        runs = floor.study("gem5", {}, kernels, is_named).points
         return {run.folder: (run.engine, run.kernel) for run in runs}
 
     assert plan([narrow, wide]) == {
@@ -40,7 +40,7 @@ def test_each_machine_gets_the_kernel_of_its_word_size(tmp_path):
 
 def test_a_result_of_2014_is_not_made_without_its_kernels(tmp_path):
     flags = ["--simulate", "old-linux", "--kernel", tiny_kernel(tmp_path), "--out", tmp_path / "o"]
-    refused(faultfloor("redraw", *flags), "old-linux needs a 32-bit --kernel")
+    refused(redraw(*flags), "old-linux needs a 32-bit --kernel")
 
 
 def test_the_stored_jobs_add_up_to_the_stored_run():

@@ -12,7 +12,7 @@ from faultfloor.build.libraries import chosen_workload
 from faultfloor.config.resolve import resolve
 from faultfloor.engines.engine import choose_engine
 from faultfloor.engines.host_files import host_files
-from faultfloor.engines.job import build_job
+from faultfloor.engines.job import job_of
 from faultfloor.engines.reports import figures
 from faultfloor.errors import BadInputError, RunFailedError
 from faultfloor.paths import GUEST
@@ -31,11 +31,7 @@ def compile_c(out, *words):
 def built(shared_folder):
     def make():
         folder.mkdir(exist_ok=True)
-        for name, header in {
-            "markers": GUEST / "include",
-            "old": HERE / "released/include",
-        }.items():
-            compile_c(folder / name, f"-I{header}", HERE / "programs/markers.c")
+        compile_c(folder / "markers", f"-I{GUEST / 'include'}", HERE / "programs/markers.c")
 
     folder = shared_folder / "markers"
     return once(folder, make)
@@ -43,7 +39,7 @@ def built(shared_folder):
 
 @pytest.fixture(autouse=True)
 def here(tmp_path, built, monkeypatch):
-    """The current folder, with the two builds of markers.c."""
+    """The current folder, with a build of markers.c."""
     progress.console.quiet = True
     monkeypatch.chdir(shutil.copytree(built, tmp_path / "here"))
     monkeypatch.setenv("PATH", "/usr/bin:/bin", prepend=":")
@@ -91,12 +87,6 @@ def test_a_region_behind_a_script_has_every_report_and_no_imitation(engine):
     mine = {"items": 4, "two words": 5, "ns/op": 6, "minor_faults#1": 5}
     assert mine.items() <= result.guest.items()
     assert result.provenance["region"] == "marked" and "Kernel panic" in output()
-
-
-def test_a_program_of_the_first_release_keeps_its_region_and_its_reports():
-    result = run(shell="./old 200 ready begin 100 end report")
-    assert result.faults.count == result.guest["minor_faults"] == 100
-    assert result.guest["items"] == 4 and "Build it again" in " ".join(result.caveats)
 
 
 @FULL
@@ -204,7 +194,7 @@ def test_memory_is_sized_for_the_job_unless_it_is_set():
     assert checked("array")["memory.size_mib"] == 2048
     assert checked(inputs=["large"])["memory.size_mib"] == 8192
     with pytest.raises(BadInputError, match=r"--set memory\.size_mib=8192"):
-        build_job(checked(inputs=["large"], **{"memory.size_mib": 4096}))
+        job_of(checked(inputs=["large"], **{"memory.size_mib": 4096}))
 
 
 def test_a_program_keeps_its_path_and_its_links():
@@ -225,11 +215,11 @@ def test_a_program_keeps_its_path_and_its_links():
 def test_a_version_managers_stand_in_leads_to_the_real_program(monkeypatch):
     Path("shims").mkdir()
     manager = script(
-        Path("manager").absolute(), f'[ "$*" = "which tool" ] && echo {Path.cwd()}/old'
+        Path("manager").absolute(), f'[ "$*" = "which tool" ] && echo {Path.cwd()}/markers'
     )
     script(Path("shims/tool"), f'exec "{manager}" exec tool "$@"')
     monkeypatch.setenv("PATH", str(Path("shims").absolute()), prepend=":")
-    assert checked("tool").workload.command == (f"{Path.cwd()}/old",)
+    assert checked("tool").workload.command == (f"{Path.cwd()}/markers",)
 
 
 @pytest.mark.parametrize(

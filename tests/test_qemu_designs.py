@@ -171,4 +171,4 @@ def test_compare_runs_the_full_sizes_on_qemu(tmp_path):
     done = faultfloor("compare", "fred", "--full", "--workload=cow", "--out", tmp_path)
     assert done.returncode == 0, done.stderr
     runs = load_comparison(tmp_path / "designs.csv")
-    assert list(runs["made_by"]) == ["qemu", "qemu"] and list(runs["faults"]) == [8192, 8192]
+    assert list(runs["maker"]) == ["qemu", "qemu"] and list(runs["faults"]) == [8192, 8192]

@@ -13,7 +13,7 @@ import pytest
 from faultfloor.build.cache import CONTENTS_FILE, cached
 from faultfloor.errors import BadInputError, RunFailedError
 from faultfloor.experiments import floor
-from faultfloor.experiments.catalog import cases
+from faultfloor.experiments.catalog import presets
 from faultfloor.experiments.survey import load_survey
 from faultfloor.result_folders import result_folder
 from faultfloor.results import StaleResultWarning, load_result
@@ -101,7 +101,7 @@ def test_a_new_run_sets_the_old_result_aside(tmp_path):
 @pytest.mark.parametrize("size", ["quick", "full"])
 def test_the_stored_survey_has_every_workload(size):
     table = load_survey(STORED / f"survey-{size}.csv")
-    assert list(table["workload"]) == [case.name for case in cases() if case.is_workload]
+    assert list(table["workload"]) == [case.name for case in presets() if case.is_workload]
 
 
 def test_the_stored_results_open_and_warn_exactly_if_they_are_stale():
@@ -114,7 +114,7 @@ def test_the_stored_results_open_and_warn_exactly_if_they_are_stale():
 def test_a_result_of_another_model_is_stale_wherever_it_goes(tmp_path):
     for path in (STORED / "floor").glob("*/result.json"):
         fields = json.loads(path.read_text())
-        fields["provenance"]["model"] = "0" * 16
+        fields["inputs"] = "model:qemu=0"
         (tmp_path / path.parent.name).mkdir()
         (tmp_path / path.parent.name / "result.json").write_text(json.dumps(fields))
     with pytest.warns(StaleResultWarning):

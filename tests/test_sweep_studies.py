@@ -10,7 +10,7 @@ from faultfloor.config.resolve import resolve
 from faultfloor.errors import BadInputError
 from faultfloor.paths import STUDIES
 from faultfloor.runner.points import Engines
-from faultfloor.traces.spaces import Space
+from faultfloor.studies.expansion import load_study
 
 from support import faultfloor, refused
 from sweep_support import ASSIST, SMALL, write_study
@@ -20,11 +20,11 @@ GATE = "entry.gate.cycles"
 
 
 def space(folder, text):
-    return Space(write_study(folder, text), Engines())
+    return load_study(write_study(folder, text), Engines())
 
 
 def values(points):
-    return [dict((*each.run.values, *each.costs)) for each in points]
+    return [dict((*each.values, *each.costs)) for each in points]
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,7 @@ def values(points):
         ('engine = "qemu"', ["workloads"]),
         (HEAD + 'machine = "haswell"', ["machine", "machines"]),
         (HEAD + 'machines = ["haswel"]', ["machines", "haswel"]),
-        (HEAD + 'designs = ["fast-iret", "fast-iret"]', ["designs", "two are called"]),
+        (HEAD + 'designs = ["fast-iret", "fast-iret"]', ["designs", "two designs are called"]),
         (HEAD + 'designs = ["stock"]', ["stock", "QEMU engine cannot model"]),
         (HEAD + 'designs = ["fred+descriptor-cache"]', ["designs", "fred", "descriptor-cache"]),
         (HEAD + '[grid]\n"entry.asist.cycles" = [1]', ["grid", "entry.asist.cycles", ASSIST]),
@@ -101,13 +101,13 @@ def test_costs_are_repriced_and_structures_simulated(tmp_path):
     grid = f'[grid]\n"{ASSIST}" = [0, 1, 2]\n"core.rob_entries" = [64, 128]'
     points = space(tmp_path, f"{HEAD}reprice = true\n{grid}").points
     assert len(points) == 6
-    assert {each.run.values for each in points} == {(("core.rob_entries", n),) for n in (64, 128)}
+    assert {each.values for each in points} == {(("core.rob_entries", n),) for n in (64, 128)}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_study_saved_on_windows_reads_like_a_clean_one(tmp_path, encoding):
     (tmp_path / "saved.toml").write_bytes(SMALL.replace("\n", "\r\n").encode(encoding))
-    saved = Space(tmp_path / "saved.toml", Engines())
+    saved = load_study(tmp_path / "saved.toml", Engines())
     assert values(saved.points) == values(space(tmp_path, SMALL).points)
 
 
@@ -152,7 +152,7 @@ def test_a_dry_run_counts_and_estimates_and_leaves_nothing(tmp_path):
 def test_combine_makes_every_set_in_which_no_two_conflict(tmp_path):
     text = 'designs = ["frame-buffer+fred"]\n'
     text += 'combine = ["fred", ["fast-iret", "early-redirect"], "frame-buffer"]'
-    names = [point.run.case.config.design.name for point in space(tmp_path, HEAD + text).points]
+    names = [point.base.design.name for point in space(tmp_path, HEAD + text).points]
     assert names[0] == "frame-buffer+fred"
     assert sorted(names[1:]) == [
         *("early-redirect", "early-redirect+frame-buffer", "fast-iret", "fast-iret+frame-buffer"),
@@ -164,7 +164,7 @@ def test_combine_makes_every_set_in_which_no_two_conflict(tmp_path):
     ("text", "words"),
     [
         ('combine = ["fred", "frde"]', "combine.*frde"),
-        ('combine = ["fred", ["fred"]]', "two are called fred"),
+        ('combine = ["fred", ["fred"]]', "two designs are called fred"),
         (
             f'sample = {{points = 2, designs = ["x"], ranges = {{"{GATE}" = [0, 9]}}}}',
             "sample.designs",
@@ -183,7 +183,7 @@ def test_a_point_is_what_if_where_a_cost_was_simply_set(tmp_path):
     text += f'[sample]\npoints = 2\ndesigns = ["fast-iret"]\nranges = {{"{GATE}" = [1000, 2000]}}'
     points = space(tmp_path, HEAD + text).points
     found = [
-        (point.run.case.config.design.name, is_what_if(point.run.case.config, varied))
+        (point.base.design.name, is_what_if(point.run.case.config, varied))
         for point, varied in zip(points, values(points), strict=True)
     ]
     built = [("baseline", False), ("fast-iret", False)]

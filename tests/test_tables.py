@@ -13,10 +13,10 @@ import pytest
 from faultfloor import api
 from faultfloor.config.text import decoded
 from faultfloor.errors import BadInputError
-from faultfloor.experiments import findings, host, probes, sampling
+from faultfloor.experiments import findings
 from faultfloor.paths import RESULTS
 from faultfloor.tables.csv_files import Schema, load_table
-from manual import chases, replays
+from manual import chases, host, probes, replays, sampling
 
 pytestmark = pytest.mark.filterwarnings("ignore::faultfloor.results.StaleResultWarning")
 

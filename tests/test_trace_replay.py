@@ -7,9 +7,10 @@ from pytest import approx
 
 from faultfloor.config.resolve import resolve
 from faultfloor.engines.engine import choose_engine, run_aside
-from faultfloor.experiments.catalog import named
+from faultfloor.experiments.catalog import named, points
 from faultfloor.experiments.survey import kind_of
 from faultfloor.paths import TRACES
+from faultfloor.runner.points import Engines
 from faultfloor.traces.format import Change, Fault, Source, read_faults, read_header, write_trace
 
 from support import LONG_ON_GEM5, faultfloor, guest_folder, refused
@@ -56,7 +57,7 @@ def test_an_access_across_two_pages_has_the_addresses_that_hardware_gives(tmp_pa
     ],
 )
 def test_a_replay_is_like_its_original(tmp_path, case):
-    config = named([case])[0].config("haswell", {})
+    config = points(Engines(), named([case]), "haswell", {}, engine="qemu")[0].config()
     original = run_aside(choose_engine("qemu", trace=tmp_path / "first"), config)
     replay = record_on_qemu(tmp_path / "again", "replay", **{"workload.trace": f"{tmp_path}/first"})
     assert replay.faults.count == original.faults.count

@@ -1,41 +1,18 @@
 """The tutorial's commands, as they are printed, and what its sentences say of their results."""
 
 import re
-import shlex
-import subprocess
 
 import pytest
 from pytest import approx
 
 from faultfloor import api
-from faultfloor.paths import DOCS, GUEST
+from faultfloor.paths import DOCS
 from faultfloor.tables.csv_files import read_csv
 
-from support import COMMAND, script
+from tutorial_support import follow, is_on_gem5, steps_of
 
 PAGE = (DOCS / "tutorial.md").read_text()
-STEPS = re.split(r"(?m)^## ", PAGE)[1:]
-BLOCK = re.compile(r"(?:Save\s+this\s+as\s+`(\S+)`:\n\n)?```(\w+)\n(.*?)```", re.DOTALL)
-
-
-def follow(steps, folder):
-    """As a reader would, in `folder` for the clone. Returns what the commands printed."""
-    script(folder / "run", f'exec {shlex.join(COMMAND)} "$@"')
-    (folder / "workloads").symlink_to(GUEST)
-    printed = ""
-    for name, language, text in (block for step in steps for block in BLOCK.findall(step)):
-        if name:
-            (folder / name).write_text(text)
-        elif language != "latex":
-            assert language == "sh", text
-            done = subprocess.run(["sh", "-ec", text], cwd=folder, capture_output=True, text=True)
-            assert done.returncode == 0, text + done.stderr
-            printed += done.stdout
-    return printed
-
-
-def is_on_gem5(step):
-    return "gem5" in step.splitlines()[0]
+STEPS = steps_of(PAGE)
 
 
 def results_in(folder, *names):

@@ -73,7 +73,7 @@ def _report(table: "pd.DataFrame", store: "Store", as_json: bool, **more: Any) -
         return int(not bad.empty)
     tally = table.groupby(["role", "maker", "status"], sort=False).size().reset_index()
     print_table(
-        f"{len(table):,} points in {store.out}",
+        f"The points in {store.out}, {len(table):,} in all",
         ["role", "engine", "status", "points"],
         tally.to_numpy().tolist(),
     )
