@@ -72,7 +72,7 @@ def anchors_of(page):
 
 def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
     broken, listed = [], set()
-    for source in [*PAGES, *ROOT.glob("notebooks/*.ipynb")]:
+    for source in [*PAGES, ROOT / "CHANGELOG.md", *ROOT.glob("notebooks/*.ipynb")]:
         for link in re.findall(r"\]\((?!https?:)([\w./#-]+)\)", source.read_text()):
             path, _, anchor = link.partition("#")
             target = (source.parent / path).resolve() if path else source
