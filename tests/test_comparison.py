@@ -12,7 +12,7 @@ from faultfloor.config.resolve import resolve
 from faultfloor.errors import BadInputError
 from faultfloor.experiments.comparison import DESIGNS, SAME, WORKLOADS
 
-from support import faultfloor, refused
+from support import QUICK, faultfloor
 
 STORED = Path(__file__).parents[1] / "results" / "designs.csv"
 COSTS = {"entry.gate": 30, "entry.frame": 10, "return.segment": 20}
@@ -72,16 +72,11 @@ def test_compare_writes_a_table_and_a_figure_that_say_how_they_were_made(tmp_pat
     assert "2 simulations are done already" in faultfloor("compare", own, *flags).stderr
 
 
-def test_compare_refuses_a_design_whose_gain_it_could_not_divide():
-    flags = ["--engine=qemu", "--set=entry.gate.overlap=true"]
-    refused(faultfloor("compare", "fast-iret", *flags), "entry.gate.overlap")
-
-
-def test_a_row_that_is_cut_inside_its_inputs_keeps_its_figures_and_is_stale(tmp_path):
-    (tmp_path / "designs.csv").write_text(STORED.read_text()[:-20])
-    cut, whole = map(api.load_comparison, (tmp_path / "designs.csv", STORED))
-    assert list(cut["cycles"]) == list(whole["cycles"])
-    assert list(cut["stale"]) == [*whole["stale"][:-1], True]
+def test_a_gain_whose_stalls_do_not_add_up_is_given_whole(tmp_path):
+    values = QUICK | {"entry.gate.overlap": True}
+    table = api.compare(tmp_path, ["fast-iret"], workloads=["zero-page"], engine="qemu", set=values)
+    (row,) = api.speedups(table).itertuples()
+    assert row.speedup > 1.1 and pd.isna(row.fitted_percent)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import random
 
 import numpy as np
-import pandas as pd
 import pytest
 from pytest import approx
 
@@ -16,6 +15,8 @@ from faultfloor.costs.ranges import floor_moves, keys_of, speedup_range, stalls_
 from faultfloor.errors import BadInputError
 from faultfloor.metrics.orders import orders
 from faultfloor.results import Division
+
+from sweep_support import point, table_of
 
 # Entry has 600 cycles of stall and return 300. `int n` and `iret` take 500 to 540 of them, so a
 # fault alone pays 360 to 400. `iret` takes 90 to 110 more than `lret`.
@@ -83,15 +84,12 @@ def test_an_outline_holds_every_corner(seed):
 
 
 def test_an_order_is_proved_or_open_and_an_open_one_names_a_measurement():
-    runs = pd.DataFrame(
-        [
-            ("baseline", 10_000, division()),
-            ("serialize", 9000, division(["return.serialize"])),
-            ("gate", 7750, division(["entry.gate"])),
-        ],
-        columns=["design", "cycles", "division"],
-    ).assign(machine="m", workload="w")
-    pairs = orders(runs.assign(division=runs["division"].map(Division.as_cell)))
+    runs = [
+        point("baseline", 10_000, division=division().as_cell()),
+        point("serialize", 9000, division=division(["return.serialize"]).as_cell()),
+        point("gate", 7750, division=division(["entry.gate"]).as_cell()),
+    ]
+    pairs = orders(table_of(*runs))
     pairs = pairs.set_index(["faster", "slower"])
     assert list(pairs.loc["serialize", "baseline"][["least", "most"]]) == approx([9, 11])
     assert pairs.loc["serialize", "baseline"]["order"] == "proved"

@@ -120,7 +120,7 @@ def test_compare_takes_a_workloads_folder_and_sampling(tmp_path):
     folder.mkdir()
     for path in (BENCHMARKS / "zero-fill").iterdir():
         (folder / path.name).write_bytes(path.read_bytes())
-    sampled = {"sampling.period": 18_000, "sampling.window": 3000}
+    sampled = {"sampling.period": 12_000, "sampling.window": 2200}
     table = api.compare(tmp_path / "out", ["fred"], workloads=[folder], engine="qemu", set=sampled)
     (fred,) = api.speedups(table).itertuples()
     assert fred.workload == "mine" and fred.speedup_low < fred.speedup < fred.speedup_high

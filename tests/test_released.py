@@ -1,6 +1,7 @@
 """What each release wrote still opens, and the examples of the last manual still run."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -129,7 +130,9 @@ def test_a_command_works_on_what_a_release_wrote_and_loses_no_result(stored, wor
     assert before <= {path.read_bytes() for path in stored.rglob("result.json")}
 
 
-def test_each_command_of_the_manual_is_still_taken(manual):
+def test_each_command_of_the_manual_is_still_taken(manual, monkeypatch):
+    # Some options set a variable as they are parsed.
+    monkeypatch.setattr(os, "environ", os.environ.copy())
     text = text_of(manual).replace("\\\n", "")
     lines = [shlex.split(line, comments=True) for line in re.findall(r"(?m)^ *\./run (.*)", text)]
     examples = [words for words in lines if not any("[" in word for word in words)]
@@ -143,7 +146,7 @@ def test_each_command_of_the_manual_is_still_taken(manual):
 def test_each_function_and_key_of_the_manual_is_still_there(manual):
     functions = set(re.findall(r"`(\w+)\(", (manual / "docs/api.md").read_text()))
     functions |= set(re.findall(r"`(\w+_(?:table|figure|chart))`", text_of(manual)))
-    functions |= set(re.findall(r"\bapi\.(?!md)(\w+)", text_of(manual)))
+    functions |= set(re.findall(r"\bapi\.(?!md|py)(\w+)", text_of(manual)))
     assert len(functions) > 40 and functions - set(api.__all__) <= WITHDRAWN
     page = (manual / "docs/parameters.md").read_text().partition("## Mechanisms")[0]
     keys = set(re.findall(r"(?m)^\| `([a-z_0-9.]+)`[ †]* \|(?:[^|\n]*\|){4}$", page))

@@ -114,7 +114,7 @@ def test_the_stored_results_open_and_warn_exactly_if_they_are_stale():
 def test_a_result_of_another_model_is_stale_wherever_it_goes(tmp_path):
     for path in (STORED / "floor").glob("*/result.json"):
         fields = json.loads(path.read_text())
-        fields["inputs"] = "model:qemu=0"
+        fields["provenance"]["inputs"] = "model:qemu=0"
         (tmp_path / path.parent.name).mkdir()
         (tmp_path / path.parent.name / "result.json").write_text(json.dumps(fields))
     with pytest.warns(StaleResultWarning):

@@ -67,7 +67,7 @@ def _chosen_candidates(table: pd.DataFrame, against: Values) -> list[Candidates]
 def _references(table: pd.DataFrame, candidates: list[Candidates]) -> pd.DataFrame:
     """For each row, that of its reference. The earlier candidates are preferred."""
     places = pd.Series(np.nan, table.index)
-    for rows, on in candidates:
+    for rows, on in (each for each in candidates if len(each[0])):
         left = table.loc[places.isna(), on]
         rows = rows.drop_duplicates([*on, "design", "roi.cycles"])
         found = left.merge(rows[on].assign(place=rows.index), on=on, how="left")
@@ -141,6 +141,8 @@ def speedups(table: pd.DataFrame, against: Values | None = None) -> pd.DataFrame
     if against is not None:
         # The first design of a `run` is its reference, and against another it is a point.
         is_reference &= rows["design"] == BASELINE
+    elif not is_reference.any():
+        is_reference |= rows.index.isin(plain_baselines(rows).index)
     rows = rows[~is_reference].replace({"role": {"reference": "point"}})
     if rows.empty:
         raise BadInputError("the table has only references. Pass the points to compare too.")
