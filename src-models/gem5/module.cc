@@ -9,7 +9,7 @@
 #include "gem5/memory/cache_sets.hh"
 #include "gem5/memory/data_port.hh"
 #include "gem5/memory/mmu.hh"
-#include "gem5/meter/cpus.hh"
+#include "gem5/meter/fast_cpu.hh"
 
 namespace py = pybind11;
 
@@ -67,11 +67,16 @@ PYBIND11_MODULE(_faultfloor, module)
     bindParams<O3Cpu, o3::CPU, BaseO3CPUParams>(module, "FaultFloorO3CPU");
     bindParams<TimingCpu, TimingSimpleCPU, BaseTimingSimpleCPUParams>(module,
                                                                       "FaultFloorTimingCPU");
-    bindParams<AtomicCpu, AtomicSimpleCPU, BaseAtomicSimpleCPUParams>(module,
-                                                                      "FaultFloorAtomicCPU");
+    bindParams<FastCpu, AtomicSimpleCPU, BaseAtomicSimpleCPUParams>(module, "FaultFloorAtomicCPU");
 
     nameOpClasses();
     module.def("instruction_classes", instructionClasses);
+    const auto fast = [](SimObject *cpu) -> FastCpu & { return dynamic_cast<FastCpu &>(*cpu); };
+    module.def("pace", [fast](SimObject *cpu, uint64_t period, SimObject *detailed) {
+        fast(cpu).pace(period, dynamic_cast<BaseCPU *>(detailed));
+    });
+    module.def("begin_window", [fast](SimObject *cpu) { fast(cpu).beginWindow(); });
+    module.def("end_window", [fast](SimObject *cpu) { fast(cpu).endWindow(); });
     module.def("start_profile", [](const std::string &table) { Follower::profile.emplace(table); });
     module.def("write_profile",
                [](const std::string &path) { Follower::profile.value().write(path); });

@@ -20,7 +20,6 @@ using Id = uint64_t;
 struct Tb;
 struct Insn;
 struct Scoreboard;
-struct Register;
 
 /** The start of what QEMU passes to `qemu_plugin_install`. */
 struct Info
@@ -35,26 +34,14 @@ struct ScoreboardWord
     size_t offset;
 };
 
-struct NamedRegister
-{
-    Register *handle;
-    const char *name, *feature;
-};
-
-/** The public part of GLib's GArray and GByteArray. */
-template <class Element>
-struct Array
-{
-    Element *data;
-    unsigned length;
-};
-
 extern "C" {
 void qemu_plugin_reset(Id, void (*done)(Id));
 void qemu_plugin_register_flush_cb(Id, void (*)(Id));
 void qemu_plugin_register_vcpu_tb_trans_cb(Id, void (*)(Id, Tb *));
 void qemu_plugin_register_vcpu_tb_exec_cb(Tb *, void (*)(unsigned, void *), int registers,
                                           void *data);
+void qemu_plugin_register_vcpu_insn_exec_cb(Insn *, void (*)(unsigned, void *), int registers,
+                                            void *data);
 void qemu_plugin_register_vcpu_mem_cb(Insn *, void (*)(unsigned, uint32_t, uint64_t, void *),
                                       int registers, int directions, void *data);
 size_t qemu_plugin_tb_n_insns(const Tb *);
@@ -75,9 +62,6 @@ bool qemu_plugin_mem_is_store(uint32_t access);
                                                                        uint64_t amount);
 [[gnu::weak]] Scoreboard *qemu_plugin_scoreboard_new(size_t bytes);
 [[gnu::weak]] void *qemu_plugin_scoreboard_find(Scoreboard *, unsigned cpu);
-[[gnu::weak]] Array<NamedRegister> *qemu_plugin_get_registers();
-[[gnu::weak]] int qemu_plugin_read_register(Register *, Array<uint8_t> *appended);
-[[gnu::weak]] Array<uint8_t> *g_byte_array_new();
 }
 
 /** QEMU's version of the interface. `qemu_plugin_install` sets it. */

@@ -178,6 +178,8 @@ Decoder::crack(Block &block, Instruction &result, const void *bytes) const
         cracker.general(streams ? Uop::Weak | Uop::NonTemporal : 0);
     }
 
+    result.readsTsc = is(ZYDIS_MNEMONIC_RDTSC, ZYDIS_MNEMONIC_RDTSCP);
+    result.usesPort = is(ZYDIS_CATEGORY_IO, ZYDIS_CATEGORY_IOSTRINGOP);
     result.modifies = cracker.modifies;
     result.marked = *static_cast<const uint8_t *>(bytes) == stackSegmentPrefix;
 }

@@ -6,29 +6,58 @@ namespace faultfloor::qemu
 Follower::Follower(Session &session) : session(session)
 {}
 
+unsigned
+Follower::placeOf(unsigned offset) const
+{
+    unsigned place = timedUpTo;
+    while (block->instructions[place].pc != block->pc + offset)
+        place++;
+    return place;
+}
+
+void
+Follower::timeUpTo(unsigned end)
+{
+    if (end == timedUpTo)
+        return;
+    work += end - timedUpTo;
+    model->execute({*block, std::exchange(timedUpTo, end), end, backlog.takeAccesses(),
+                    block->instructions[end - 1].next()});
+    usual = false;
+}
+
 void
 Follower::requested(Address request, unsigned offset)
 {
     backlog.finish();
-    if (block) {
-        unsigned end = timedUpTo;
-        while (block->instructions[end++].pc != block->pc + offset) {
-        }
-        clock += end - timedUpTo;
-        model->execute({*block, std::exchange(timedUpTo, end), end, backlog.takeAccesses(),
-                        block->instructions[end - 1].next()});
-        usual = false;
-    }
-    session.serve(request, clock);
+    if (block)
+        timeUpTo(placeOf(offset) + 1);
+    session.serve(request);
     if (!model && (model = session.model.get()))
         backlog.start(*model);
+}
+
+void
+Follower::meetsTime(unsigned offset)
+{
+    if (!block)
+        return;
+    backlog.finish();
+    timeUpTo(placeOf(offset));
+    const Instruction &instruction = block->instructions[timedUpTo];
+    Clock &clock = *session.clock;
+    if (instruction.readsTsc)
+        return clock.showToCpu(session.now());
+    instruction.usesPort ? clock.showToDevices(session.now(), work) : clock.halt(session.now());
+    // A timer may be set, or fire, before the next block.
+    session.nextStop = 0;
 }
 
 void
 Follower::stop()
 {
     backlog.finish();
-    session.stop(clock);
+    session.stop(work);
 }
 
 void
@@ -62,7 +91,7 @@ Follower::finishBlock(Address target, Event *event, bool deferred)
         blame(*event, all[end]);
     else if (event && !event->isFault())
         event->software = end && all[end - 1].kind == Instruction::SoftwareInterrupt;
-    clock += end - timedUpTo;
+    work += end - timedUpTo;
     if (deferred)
         backlog.add(*block, end, target);
     else
@@ -104,6 +133,7 @@ Follower::hurryString(const Block &next, Address loaded, Address stored, bool de
     cpu[Cpu::Rcx] -= elements;
     cpu[Cpu::Rdi] += elements * element;
     cpu[Cpu::Rsi] += copies ? elements * element : 0;
+    work += elements * element / lineBytes;
     if (deferred)
         backlog.addString(next, from, to, elements);
     else
@@ -114,7 +144,7 @@ bool
 Follower::restartAt(Address pc, const Block &skipped)
 {
     // QEMU has already counted the block.
-    clock += skipped.size;
+    work += skipped.size;
     (*session.guest->cpu)[Cpu::Rip] = pc;
     return true;
 }
@@ -154,13 +184,14 @@ Follower::arrive(const Block &next)
     const Instruction &string = next.instructions[0];
     const Access *const end = backlog.accessesEnd();
     const bool hurries = block && string.element && backlog.accesses() > string.copies &&
-                         end[-1].stores() && block->pc + end[-1].offset() == next.pc &&
-                         Cpu::obeys();
+                         end[-1].stores() && block->pc + end[-1].offset() == next.pc;
     const Address loaded = hurries && string.copies ? end[-2].address : 0,
                   stored = hurries ? end[-1].address : 0;
     if (block)
         finishBlock(event ? event->saved.pc : next.pc, event ? &*event : nullptr, deferred);
     backlog.takeAccesses();
+    if (session.clock->isHalted())
+        session.wake(work);
     if (hurries)
         hurryString(next, loaded, stored, deferred);
     block = nullptr;
@@ -169,7 +200,7 @@ Follower::arrive(const Block &next)
     lastStartedBefore = lastStarted;
 
     if (std::exchange(resuming, false)) {
-        clock++;
+        work++;
         return false;
     }
     if (event) {
@@ -186,7 +217,7 @@ Follower::arrive(const Block &next)
     if (model && next.timed) {
         block = &next;
         usual = next.plain;
-        if (clock >= session.nextStop)
+        if (work >= session.nextStop)
             stop();
     }
     return false;

@@ -24,20 +24,22 @@ class Follower
         if (__builtin_expect(!usual || count == lastStartedBefore || next.special, false))
             return arrive(next);
         lastStartedBefore = count;
-        clock += block->size;
+        work += block->size;
         if (block->user)
             backlog.add(*block, block->size, next.pc);
         else
             model->run(*block, backlog.takeAccesses(), next.pc);
         block = &next;
         usual = next.plain;
-        if (__builtin_expect(clock >= session.nextStop, false))
+        if (__builtin_expect(work >= session.nextStop, false))
             stop();
         return false;
     }
 
     /** The instruction at `offset` in the running block has made a request. */
     void requested(Address request, unsigned offset);
+    /** The instruction there is about to read the time, to use a device or to halt. */
+    void meetsTime(unsigned offset);
 
     /** Counts the starts of each block's last instruction. */
     api::Counter lastStarted;
@@ -45,6 +47,10 @@ class Follower
 
   private:
     void stop();
+    /** The place in the running block of the instruction at `offset`. */
+    unsigned placeOf(unsigned offset) const;
+    /** Times the running block's instructions before the place `end`. */
+    void timeUpTo(unsigned end);
     /** For all but a plain block that follows another. */
     bool arrive(const Block &next);
     /** Times the running block, which led to `target` or to `event`. If `deferred`, the backlog
@@ -66,8 +72,8 @@ class Follower
     /** Whether that block is plain, and none of it has been timed. */
     bool usual = false;
     uint64_t lastStartedBefore = 0;
-    /** The instructions that QEMU has counted since timing began. */
-    uint64_t clock = 0;
+    /** The instructions that QEMU has counted since timing began, and more for long strings. */
+    uint64_t work = 0;
     /** Whether the next block is the kernel's `iret`, which is borrowed to load a mechanism's
      * context. */
     bool resuming = false;

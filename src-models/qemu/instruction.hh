@@ -151,11 +151,20 @@ struct Instruction
     /** For a repeated `stos` or `movs` with addresses of full width: the bytes of one element. */
     uint8_t element;
     bool copies;
+    /** Whether it reads the TSC, or uses an I/O port. */
+    bool readsTsc : 1, usesPort : 1;
 
     Address
     next() const
     {
         return pc + length;
+    }
+
+    /** Whether the guest's clock must be right before it runs. */
+    bool
+    meetsTime() const
+    {
+        return readsTsc || usesPort || kind == Halt;
     }
 };
 

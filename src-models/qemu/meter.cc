@@ -60,6 +60,7 @@ Meter::endCrossing(Cycle now, Cycle retry)
                            : open->entry ? totals.vectors[event->vector].entry
                                          : totals.vectors[event->vector].iret;
     durations.sample(taken);
+    (open->entry ? totals.entries : totals.returns)++;
     durations.kinds[open->kind.index()]++;
     for (size_t stage = 0; stage < durations.stages.size(); stage++) {
         durations.stages[stage] += open->stages[stage];
@@ -111,6 +112,16 @@ Meter::reset(Cycle now)
     regionStart = accountedUntil = now;
 }
 
+Pacer::Tally
+Meter::tally() const
+{
+    const auto cycles = [this](bucket::Index of) { return double(totals.cycles[of]); };
+    const double user = totals.userInstructions;
+    return {{user, totals.instructions - user, double(totals.entries), double(totals.returns)},
+            {cycles(bucket::User), cycles(bucket::Kernel), cycles(bucket::Entry),
+             cycles(bucket::Return)}};
+}
+
 Figures
 Meter::figures() const
 {
@@ -138,6 +149,7 @@ Meter::figures() const
         put(std::string("cycles::") + bucket::names[i], totals.cycles[i]);
     put("instructions", totals.instructions);
     put("userInstructions", totals.userInstructions);
+    put("returnInstructions", totals.returnInstructions);
     put("detectionCycles", totals.detectionCycles);
     put("retryCycles", totals.retryCycles);
     put_durations("otherReturns", totals.otherReturns, return_stage::names);

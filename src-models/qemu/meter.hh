@@ -5,6 +5,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "cost/pacer.hh"
 #include "qemu/instruction.hh"
 
 namespace faultfloor::qemu
@@ -49,6 +50,13 @@ class Meter
         totals.userInstructions += user ? instructions : 0;
     }
 
+    /** For the instructions of user mode that finish a return, and are no work of the program's. */
+    void
+    countInReturn(uint64_t instructions)
+    {
+        totals.returnInstructions += instructions;
+    }
+
     void entered(const Crossing &, unsigned vector, uint64_t task, Cycle detection);
     /** `ends_handler` is false for an `iret` that only serializes. */
     void returned(const Crossing &, uint64_t task, bool to_kernel, bool ends_handler);
@@ -64,6 +72,7 @@ class Meter
     void reset(Cycle now);
     /** Those that are not 0. */
     Figures figures() const;
+    Pacer::Tally tally() const;
 
     /** Instructions since timing began. */
     uint64_t executed = 0;
@@ -117,6 +126,7 @@ class Meter
     {
         std::array<uint64_t, bucket::Count> cycles = {};
         uint64_t instructions = 0, userInstructions = 0, detectionCycles = 0, retryCycles = 0;
+        uint64_t returnInstructions = 0, entries = 0, returns = 0;
         std::array<VectorTotals, 256> vectors = {};
         Durations otherReturns;
         std::array<Durations, priced::Count> priced = {};

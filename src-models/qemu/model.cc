@@ -25,7 +25,7 @@ owner(uint64_t task, bool stays_in_user_mode)
 
 Model::Model(const Settings &settings, const Linux &guest, Mechanisms &mechanisms, Profile &profile)
     : core(settings, guest), guest(guest), mechanisms(mechanisms), meter(profile),
-      microcode(settings, guest, core), clockMhz(settings["core.clock_mhz"]), task(guest.task())
+      microcode(settings, guest, core), task(guest.task())
 {}
 
 void
@@ -55,13 +55,17 @@ Model::figures()
     return figures;
 }
 
-void
-Model::sleep(uint64_t nanoseconds)
+Pacer::Tally
+Model::tally()
 {
-    if (!std::exchange(halted, false))
-        return;
     settle();
-    const Cycle cycles = nanoseconds * clockMhz / 1000;
+    return meter.tally();
+}
+
+void
+Model::sleep(Cycle cycles)
+{
+    settle();
     core.sleep(cycles);
     meter.slept(core.now(), cycles);
 }
@@ -371,12 +375,12 @@ Model::execute(const Execution &execution)
             continue;
         }
         core.run(block, instruction, access);
-        halted |= instruction.kind == Instruction::Halt;
         // The trampoline after a return by `sysret` is still part of that return.
         const bool in_return = instruction.marked && user && meter.crossing();
         if (waiting && !in_return)
             firstRetired(&block);
         unsettled++;
+        meter.countInReturn(in_return);
         if (in_return && instruction.kind != Instruction::Plain)
             core.branch(instruction, target);
         else if (instruction.kind != Instruction::Halt)

@@ -49,13 +49,13 @@ class Model
                  std::optional<priced::Index> as = std::nullopt);
     /** An access that QEMU took for a page fault runs again. Returns when the pipeline is empty. */
     Cycle replay(const Event &fault);
-    /** QEMU's clock has advanced by `nanoseconds` more than the instructions that it ran. */
-    void sleep(uint64_t nanoseconds);
+    void sleep(Cycle cycles);
 
     /** Gives the meter all that has retired. */
     void settle();
     void resetFigures();
     Figures figures();
+    Pacer::Tally tally();
 
     Cycle
     now() const
@@ -120,11 +120,9 @@ class Model
     Mechanisms &mechanisms;
     Meter meter;
     Microcode microcode;
-    const uint64_t clockMhz;
 
     /** Whether the next instruction would run in user mode, were there no event. */
     bool user = true;
-    bool halted = false;
     uint64_t task;
     /** Instructions of the running function that the meter does not know of yet. */
     uint64_t unsettled = 0;

@@ -50,6 +50,12 @@ accessed(unsigned, uint32_t info, uint64_t address, void *offset)
                                2 * reinterpret_cast<uintptr_t>(offset) + bool(info & storeBit));
 }
 
+void
+meetsTime(unsigned, void *offset)
+{
+    guarded([&] { follower->meetsTime(reinterpret_cast<uintptr_t>(offset)); });
+}
+
 void registerCallbacks(api::Id);
 
 void
@@ -123,6 +129,9 @@ instrument(api::Tb *translated)
             qemu_plugin_register_vcpu_mem_cb(instruction, requests ? requested : accessed,
                                              noRegisters, loadsAndStores,
                                              reinterpret_cast<void *>(pc - start));
+        if (timed && block->last.meetsTime())
+            qemu_plugin_register_vcpu_insn_exec_cb(instruction, meetsTime, noRegisters,
+                                                   reinterpret_cast<void *>(pc - start));
         if (timed && i + 1 == count)
             follower->lastStarted.count(instruction);
     }
@@ -174,7 +183,8 @@ qemu_plugin_install(uint64_t own_id, const faultfloor::qemu::api::Info *info, in
     api::version = info->currentVersion;
     if (argc == 0) {
         std::fprintf(stderr, "faultfloor: plug-in API %d\n", api::version);
-        std::fprintf(stderr, "faultfloor: its CPU %s\n", Cpu::obeys() ? "obeys" : "is closed");
+        std::fprintf(stderr, "faultfloor: its CPU %s\n",
+                     Cpu::obeys() && Clock::replaceable() ? "obeys" : "is closed");
         _exit(0);
     }
     guarded([&] {

@@ -15,7 +15,7 @@ class Sampler
     Sampler(const Settings &settings, Model &model)
         : model(model), period(settings["sampling.period"]), warmup(settings["sampling.warmup"]),
           window(settings["sampling.window"]), chance(settings["sampling.seed"]),
-          periodStart(model.executed())
+          periodStart(model.executed()), pacer(period)
     {
         skim();
     }
@@ -31,18 +31,31 @@ class Sampler
     {
         if (model.executed() < nextAt)
             return nextAt - model.executed();
+        lead();
         if (model.skims) {
             model.skims = false;
             nextAt += warmup;
         } else if (before.empty()) {
             before = model.figures();
+            windowStart = seen;
             nextAt += window;
         } else {
             keep(model.figures());
+            pacer.learn(seen - windowStart, seen.counts, clocked);
             periodStart += period;
             skim();
         }
         return nextAt - std::min(nextAt, model.executed());
+    }
+
+    /** By how many cycles the guest's clock has run ahead of the model since the region began. */
+    int64_t
+    lead()
+    {
+        const Pacer::Tally earlier = std::exchange(seen, model.tally());
+        const Pacer::Tally more = seen - earlier;
+        clocked += model.skims ? pacer.price(more.counts) : more.allCycles();
+        return clocked - seen.allCycles();
     }
 
     /** As JSON, each window's increase in every figure. */
@@ -75,6 +88,10 @@ class Sampler
     uint64_t periodStart, nextAt = 0;
     /** The figures at the start of the window that is under way, or none between windows. */
     Figures before;
+    Pacer pacer;
+    Pacer::Tally seen, windowStart;
+    /** The cycles of the guest's clock in which the core did not sleep. */
+    double clocked = 0;
 };
 
 } // namespace faultfloor::qemu

@@ -13,7 +13,7 @@ namespace faultfloor::qemu
 namespace
 {
 
-constexpr uint64_t progressInterval = 1 << 24;
+constexpr uint64_t progressInterval = 1 << 24, mostRecords = 100'000'000;
 
 void
 writeAtomically(const std::string &name, const std::string &text)
@@ -47,6 +47,8 @@ Session::Session(const std::vector<std::string> &pairs)
 void
 Session::sawCode(Address pc, void *host)
 {
+    if (!clock)
+        clock.emplace(settings["core.clock_mhz"]);
     if (guest || !host || pc < textStart || pc >= textEnd)
         return;
     uint8_t *const ram = static_cast<uint8_t *>(host) - (pc - settings["linux.offset"]);
@@ -93,6 +95,17 @@ Session::writeFile(const struct ff_request &request) const
 }
 
 void
+Session::record(uint64_t word)
+{
+    if (recordCount++ == 0)
+        records.open(FF_RECORDS_NAME, std::ios::binary);
+    if (recordCount > mostRecords)
+        throw std::runtime_error("a region may call ff_work() and ff_latency() at most " +
+                                 std::to_string(mostRecords) + " times");
+    records.write(reinterpret_cast<const char *>(&word), sizeof word);
+}
+
+void
 Session::beginRegion()
 {
     model->resetFigures();
@@ -125,23 +138,19 @@ Session::endRegion()
     if (model->faults)
         model->faults->close(end.cycles);
     model->faults.reset();
+    lead += sampler ? sampler->lead() : 0;
     sampler.reset();
+    if (recordCount && !records.flush())
+        throw std::runtime_error("cannot write " FF_RECORDS_NAME);
 }
 
 void
-Session::serve(Address request_address, uint64_t clock)
+Session::serve(Address request_address)
 {
     if (!guest)
         throw std::runtime_error("the kernel does not run at the addresses of its symbols");
     guest->attach();
     auto &request = *reinterpret_cast<struct ff_request *>(guest->locate(request_address));
-
-    // Under -icount a nanosecond is one instruction, or sleep.
-    if (model) {
-        const int64_t now_leads = request.tsc - clock;
-        model->sleep(std::max<int64_t>(now_leads - lead.value_or(now_leads), 0));
-        lead = now_leads;
-    }
 
     switch (request.function) {
         case FF_READ_JOB:
@@ -160,10 +169,16 @@ Session::serve(Address request_address, uint64_t clock)
                 guest->settle();
                 model = std::make_unique<Model>(settings, *guest, mechanisms, profile);
                 mechanisms.model = model.get();
+                if (times)
+                    clock->start(*guest->cpu);
             }
             break;
         case FF_CLOCK:
-            request.result = model ? model->now() : 0;
+            request.result = model ? now() : 0;
+            break;
+        case FF_RECORD:
+            if (regionStart)
+                record(request.arguments[0]);
             break;
         case FF_WORK_BEGIN:
             if (!model)
@@ -186,16 +201,32 @@ Session::serve(Address request_address, uint64_t clock)
     }
 }
 
-void
-Session::stop(uint64_t clock)
+Cycle
+Session::now()
 {
-    if (clock >= nextReport) {
-        nextReport = clock + progressInterval;
+    // A sampler prices a crossing only at its end, and may then take some cycles back.
+    return latest = std::max<Cycle>(latest, model->now() + lead + (sampler ? sampler->lead() : 0));
+}
+
+void
+Session::wake(uint64_t work)
+{
+    if (const Cycle until = clock->wake(work), from = now(); until > from)
+        model->sleep(until - from);
+}
+
+void
+Session::stop(uint64_t work)
+{
+    if (work >= nextReport) {
+        nextReport = work + progressInterval;
         writeAtomically("progress.json",
                         "{\"instructions\": " + std::to_string(model->executed()) +
                             ", \"in_region\": " + (regionStart ? "true" : "false") + "}");
     }
-    nextStop = sampler ? std::min(nextReport, clock + sampler->advance()) : nextReport;
+    nextStop = std::min(nextReport, work + clock->poll(now(), work));
+    if (sampler)
+        nextStop = std::min(nextStop, work + sampler->advance());
 }
 
 void

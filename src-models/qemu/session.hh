@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "qemu/decoder.hh"
+#include "qemu/guest/clock.hh"
 #include "qemu/sampler.hh"
 #include "requests.h"
 
@@ -22,10 +23,13 @@ class Session
 
     /** Learns from a translated instruction where the guest's RAM lies. */
     void sawCode(Address pc, void *host);
-    /** `clock` is the count of instructions that QEMU has run since timing began. */
-    void serve(Address request_address, uint64_t clock);
-    /** Must be called once that count has reached `nextStop`. */
-    void stop(uint64_t clock);
+    void serve(Address request_address);
+    /** Must be called once the follower's count of work has reached `nextStop`. */
+    void stop(uint64_t work);
+    /** The guest's time in cycles. It is the model's, but for what a sampled region has skimmed. */
+    Cycle now();
+    /** Gives the model the time that the guest has slept in `hlt`. */
+    void wake(uint64_t work);
 
     uint64_t nextStop = 0;
     const Settings settings;
@@ -36,6 +40,8 @@ class Session
     /** The address of an `iret` in the kernel, if a mechanism needs one. */
     const Address iretAt = mechanisms.visible ? settings["linux.iret"] : 0;
     Profile profile{"functions"};
+    /** From the guest's first instruction on. */
+    std::optional<Clock> clock;
     /** From the kernel's first instruction on. */
     std::unique_ptr<Linux> guest;
     /** From `ff_ready()` on. */
@@ -52,6 +58,7 @@ class Session
     void beginRegion();
     void endRegion();
     uint64_t readJob(const struct ff_request &request);
+    void record(uint64_t word);
     void writeFile(const struct ff_request &request) const;
     [[noreturn]] void finish(const char *cause, uint64_t code) const;
 
@@ -61,8 +68,11 @@ class Session
     std::optional<Sampler> sampler;
     std::string regions;
     uint64_t nextReport = 0;
-    /** By how much the guest's clock led its instructions, at the last request. */
-    std::optional<int64_t> lead;
+    /** By how much the guest's time leads the model's, apart from a sampler that is at work. */
+    int64_t lead = 0;
+    Cycle latest = 0;
+    std::ofstream records;
+    uint64_t recordCount = 0;
 };
 
 } // namespace faultfloor::qemu

@@ -176,8 +176,7 @@ ff_find_engine(void)
         ff_engine = FF_GEM5;
 }
 
-/* A clock in cycles, from ff_ready() on. QEMU's TSC counts instructions, so there it is the
- * model's. */
+/* A clock in cycles, from ff_ready() on, that waits for the instructions before it. */
 static inline uint64_t
 ff_tsc(void)
 {
@@ -280,6 +279,44 @@ ff_attach(void)
     ff_counters_file = open("/proc/" FF_COUNTERS_NAME, O_RDWR | O_CLOEXEC);
     ff_read_counters(&ff_start_counters);
     ff_is_attached = 1;
+}
+
+/* It makes no system call and has no memory of its own, so it causes no fault in any thread. */
+static inline void
+ff_record(uint64_t word)
+{
+    if (!ff_is_attached)
+        ff_attach();
+    if (ff_engine == FF_GEM5) {
+        M5_CALL(FF_RECORD, word, 0, 0);
+    } else if (ff_engine == FF_QEMU) {
+        struct ff_request request;
+        request.function = FF_RECORD;
+        request.arguments[0] = word;
+        __asm__ volatile(FF_BYTES(FF_REQUEST_CODE) : : "a"(&request) : "memory");
+    }
+}
+
+/* Counts so many units of work as done. Speed-ups then compare the units of a second. */
+static inline void
+ff_work(uint64_t units)
+{
+    ff_record(units & ~FF_IS_LATENCY);
+}
+
+/* Records how long one request took. */
+static inline void
+ff_latency(uint64_t nanoseconds)
+{
+    ff_record(nanoseconds | FF_IS_LATENCY);
+}
+
+static inline uint64_t
+ff_nanoseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
 }
 
 /* Ends set-up. The detailed CPU takes over here, with cold caches, so warm up next. */

@@ -15,6 +15,7 @@ enum
     FF_READ_JOB = 0x50,
     FF_WORK_BEGIN = 0x5a,
     FF_WORK_END = 0x5b,
+    FF_RECORD = 0x71,
     FF_CLOCK = 0x100,
 };
 
@@ -31,6 +32,11 @@ enum ff_sent
     FF_SENT_ENDING
 };
 #define FF_SENT_NAMES "stdout.txt", "stderr.txt", "reports.bin", "kernel.txt", "ending.txt"
+
+/* FF_RECORD takes one word, which the simulator appends to this file if the region is open. Its
+ * highest bit says that the rest is a latency, and not an amount of work. */
+#define FF_RECORDS_NAME "records.bin"
+#define FF_IS_LATENCY (1ULL << 63)
 
 /* To gem5: the opcode 0F 04 and a function number, with arguments as for a call. */
 #define M5_CALL(function, first, second, third)                                                    \
@@ -51,7 +57,7 @@ struct __attribute__((aligned(64))) ff_request
 {
     uint32_t doorbell, function;
     uint64_t arguments[3];
-    /* QEMU's own clock, from which the plug-in learns how long the guest slept. */
+    /* Reading the TSC shows the plug-in where the guest's clock stands at ff_ready(). */
     uint64_t tsc;
     uint64_t result;
 };

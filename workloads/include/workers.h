@@ -31,13 +31,13 @@ ff_reap(void)
     }
 }
 
-static void (*ff_work)(void);
+static void (*ff_task)(void);
 
 static inline void *
 ff_worker(void *core)
 {
     ff_pin((uintptr_t)core);
-    ff_work();
+    ff_task();
     return NULL;
 }
 
@@ -49,7 +49,7 @@ ff_on_every_core(void (*work)(void), int as_processes)
     syscall(SYS_sched_getaffinity, 0, sizeof allowed, allowed);
     uintptr_t cores = ff_engine == FF_NATIVE ? 1 : __builtin_popcountll(allowed[0]);
     pthread_t threads[FF_MAX_WORKERS];
-    ff_work = work;
+    ff_task = work;
     for (uintptr_t core = 1; core < cores; core++) {
         if (!as_processes &&
             (errno = pthread_create(&threads[core], NULL, ff_worker, (void *)core)))

@@ -24,8 +24,6 @@ class Qemu:
     binary: Path
     version: str
     plugin: Path
-    obeys: bool = True
-    """Whether it lets the plug-in change its CPU, as a build with modules does."""
 
     @property
     def shares_translations(self) -> bool:
@@ -82,8 +80,10 @@ def find_qemu() -> Qemu:
     answer = ask([binary, *bare, "-plugin", f"file={option_value(plugin)}"], "QEMU")
     offered = re.search(r"plug-in API (\d+)", answer)
     if offered and PLUGIN_API <= int(offered[1]) <= NEWEST_API:
-        return Qemu(binary, version, plugin, "its CPU obeys" in answer)
-    if offered or "API version" in answer or "undefined symbol" in answer:
+        if "its CPU obeys" in answer:
+            return Qemu(binary, version, plugin)
+        cause = "was configured without --enable-modules, so the plug-in cannot set its clock"
+    elif offered or "API version" in answer or "undefined symbol" in answer:
         cause = f"has another plug-in API than versions {PLUGIN_API} to {NEWEST_API}"
     elif "invalid option" in answer or "not enabled" in answer:
         cause = "was built without plug-ins"

@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from array import array
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,9 @@ TICKS_PER_SECOND = 10**12
 FIRST_SLICE_TICKS = 10**7
 SLICE_HOST_SECONDS = 0.5
 LIMIT = "simulate() limit reached"
+RECORD = "m5_hypercall instruction encountered"
+# As in workloads/include/requests.h.
+RECORDS_FILE = "records.bin"
 CAUSES = {"m5_exit instruction encountered": "exit", "m5_fail instruction encountered": "fail"}
 OUTSIDE_REGION = {"workend": "end outside region"}
 BEFORE_READY = OUTSIDE_REGION | {"workbegin": "begin before ready", "exit": "unready"}
@@ -76,6 +80,7 @@ def drive(
     sampler = sample(board, setup, windows)
     # Without a checkpoint the first request for one is init's, and the second is ff_ready().
     requests = 0
+    records = array("Q")
 
     while True:
         # Where a slice ends has no effect on the simulation.
@@ -104,8 +109,13 @@ def drive(
             regions.append(spans | {"windows": list(windows), "counters": counters(board)})
             m5.stats.dump()
             start = None
+            if records:
+                (folder / RECORDS_FILE).write_bytes(records.tobytes())
             if profiles:
                 extension().write_profile(str(folder / "profile.bin"))
+        elif cause == RECORD:
+            if start:
+                records.append(event.getHypercallId())
         elif cause == "checkpoint":
             requests += 1
             if wants_checkpoint:

@@ -9,7 +9,7 @@ import m5
 from .counters import counters, statistics
 from .processor import FaultFloorCore, FaultFloorProcessor
 from .setup import Setup
-from .version import DRAINED, try_to_drain, windows_extension
+from .version import DRAINED, extension, try_to_drain, windows_extension
 
 STOP = "sampling"
 CAUSES = (STOP, DRAINED)
@@ -22,6 +22,8 @@ class SamplingProcessor(FaultFloorProcessor):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup, "fast")
+        # Its fetches stall only once `take_turns` has it keep the estimated time.
+        self.cores[0].core.simulate_inst_stalls = True
         self.detailed = FaultFloorCore(setup, setup["cpu"], 0, beside=self.cores[0].core)
 
     def get_total_instructions(self) -> int:
@@ -80,9 +82,15 @@ def take_turns(board: Any, setup: Setup, windows: list[Window]) -> Iterator[None
     """Step it when the region begins and at each of `CAUSES`. It adds each window's figures."""
     processor = board.get_processor()
     fast, detailed = processor.cores[0].core, processor.detailed.core
+    pacing, own = extension(), fast.getCCObject()
+    pacing.pace(own, setup["sampling.period"], detailed.getCCObject())
     for gap in gaps(setup):
         fast.scheduleInstStop(0, gap, STOP)
         yield
         yield from switch(board, fast, detailed)
-        yield from measure(board, detailed, setup, windows)
+        steps = measure(board, detailed, setup, windows)
+        yield next(steps)
+        pacing.begin_window(own)
+        yield from steps
+        pacing.end_window(own)
         yield from switch(board, detailed, fast)

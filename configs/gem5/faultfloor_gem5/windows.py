@@ -137,6 +137,8 @@ def _simulate(board: Any, setup: Setup, plan: dict[str, int]) -> dict[str, Any]:
     measured: list[sampling.Window] = []
     for _ in _steps(board, setup, plan["lead_in"], measured):
         event = simulate_started(driver.guest_ticks(setup))
+        while event.getCause() == driver.RECORD:
+            event = simulate_started(driver.guest_ticks(setup))
         cause = event.getCause()
         # An interrupt that falls elsewhere can bring the region's end into the last window.
         if cause == "workend":

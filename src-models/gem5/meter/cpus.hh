@@ -3,7 +3,6 @@
 
 #include "cpu/o3/cpu.hh"
 #include "cpu/o3/dyn_inst.hh"
-#include "cpu/simple/atomic.hh"
 #include "cpu/simple/timing.hh"
 #include "gem5/core/pipeline.hh"
 #include "gem5/fault_watch.hh"
@@ -80,8 +79,9 @@ class Metered : public Cpu, public Observer
         meter.pageWalked(address, cycles);
     }
 
-  private:
     Meter meter;
+
+  private:
     EventFunctionWrapper wake{[this] { this->wakeup(0); }, "pending interrupt"};
 };
 
@@ -114,8 +114,6 @@ class O3Cpu : public Metered<o3::CPU, BaseO3CPUParams>
 };
 
 using TimingCpu = Metered<TimingSimpleCPU, BaseTimingSimpleCPUParams>;
-/** Counts instructions and events between the windows of a sampled run. */
-using AtomicCpu = Metered<AtomicSimpleCPU, BaseAtomicSimpleCPUParams>;
 
 } // namespace gem5::faultfloor
 

@@ -32,6 +32,15 @@ isStringStep(const StaticInst &op)
            encoding(op).opcode.type == OneByteOpcode;
 }
 
+/** Linux's vDSO uses `rdtscp`. The dynamic linker's own `rdtsc` times nothing that it shows. */
+bool
+readsClock(const ExtMachInst &code, Addr pc)
+{
+    constexpr Addr librariesStart = 0x7F0000000000;
+    return code.opcode.type == TwoByteOpcode && ((code.opcode.op == 0x01 && code.modRM == 0xF9) ||
+                                                 (code.opcode.op == 0x31 && pc < librariesStart));
+}
+
 } // namespace
 
 std::map<Meter::Context, Meter::Event> Meter::handlers;
@@ -42,6 +51,10 @@ Meter::Meter(BaseCPU &cpu)
       ADD_STAT(cycles, units::Cycle::get(), "Every cycle, by what the core was doing"),
       ADD_STAT(instructions, units::Count::get(), "Retired instructions"),
       ADD_STAT(userInstructions, units::Count::get(), "Those of them in user mode"),
+      ADD_STAT(returnInstructions, units::Count::get(), "Those of these that finish a return"),
+      ADD_STAT(clockReads, units::Count::get(), "Those of these by which a program reads the time"),
+      ADD_STAT(entries, units::Count::get(), "Entries of every vector"),
+      ADD_STAT(returns, units::Count::get(), "Returns of every kind"),
       ADD_STAT(abandoned, units::Count::get(), "Entries and returns that themselves faulted"),
       ADD_STAT(detectionCycles, units::Cycle::get(), "In the failing walks of page faults"),
       ADD_STAT(retryCycles, units::Cycle::get(), "In the walks that retried them"),
@@ -216,6 +229,18 @@ Meter::retire(const StaticInst &op, Addr pc)
     last = {now, last.instructions + ends_instruction};
     instructions += ends_instruction;
     userInstructions += ends_instruction && user;
+    clockReads += ends_instruction && user && readsClock(encoding(op), pc);
+}
+
+Pacer::Tally
+Meter::tally() const
+{
+    const auto of = [this](Bucket bucket) {
+        return const_cast<statistics::Vector &>(cycles)[bucket].value();
+    };
+    const double user = userInstructions.value();
+    return {{user, instructions.value() - user, entries.value(), returns.value()},
+            {of(User), of(Kernel), of(Entry), of(Return)}};
 }
 
 /** `__switch_to` takes the two tasks as its arguments. */
@@ -302,6 +327,7 @@ Meter::prolong(bool ends_instruction)
     if (ends_instruction) {
         countInstruction(User);
         ++userInstructions;
+        ++returnInstructions;
     }
 }
 
@@ -336,6 +362,7 @@ Meter::end(uint64_t at)
                                  : entry          ? vectors[crossing->event->vector].entry
                                                   : vectors[crossing->event->vector].iret;
         stats.sample(at - crossing->start.cycles);
+        ++(entry ? entries : returns);
         ++stats.kinds[crossing->kind.index()];
         for (size_t stage = 0; crossing->staged && stage < stats.stages.size(); stage++) {
             stats.stages[stage] += crossing->stages[stage];

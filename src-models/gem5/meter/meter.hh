@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 
+#include "cost/pacer.hh"
 #include "cpu/base.hh"
 #include "gem5/meter/follower.hh"
 #include "gem5/meter/stats.hh"
@@ -30,6 +31,9 @@ class Meter : public statistics::Group
     void retire(const StaticInst &op, Addr pc);
     void pageFaultTaken(Addr address, Cycles detection, size_t squashed_ops);
     void pageWalked(Addr address, Cycles cycles);
+
+    /** Of this CPU, since the statistics were reset. */
+    Pacer::Tally tally() const;
 
     void resetStats() override;
     void preDumpStats() override;
@@ -135,7 +139,8 @@ class Meter : public statistics::Group
     Event pendingFault;
 
     statistics::Vector cycles;
-    statistics::Scalar instructions, userInstructions, abandoned;
+    statistics::Scalar instructions, userInstructions, returnInstructions, clockReads;
+    statistics::Scalar entries, returns, abandoned;
     statistics::Scalar detectionCycles, retryCycles, squashedOps;
     StagedDurations otherReturns;
     std::deque<VectorStats> vectors;

@@ -2,7 +2,7 @@
 
 #include <malloc.h>
 
-#include <string>
+#include <stdexcept>
 
 // QEMU's own functions, which are the same from 7.2 to 10.0.
 extern "C" {
@@ -13,6 +13,7 @@ extern "C" {
 [[gnu::weak]] void cpu_physical_memory_rw(uint64_t address, void *bytes, uint64_t size, bool write);
 [[gnu::weak]] int cpu_breakpoint_insert(void *cpu, uint64_t pc, int flags, void **made);
 [[gnu::weak]] void cpu_breakpoint_remove_all(void *cpu, int flags);
+[[gnu::weak]] void cpu_exit(void *cpu);
 [[gnu::weak, noreturn]] void cpu_loop_exit_noexc(void *cpu);
 }
 
@@ -30,42 +31,18 @@ constexpr int gs = 23, kernelGsBase = 26, cr2 = 28, cr3 = 29, cr4 = 30, breakpoi
 /** Where these MSRs lie in the record, before the inactive GS base. */
 constexpr int lstar = -3, fmask = -1;
 
-std::runtime_error
-unreadable()
-{
-    return std::runtime_error("this QEMU does not show its registers to the plug-in. "
-                              "Use QEMU 9.0 or later, or a distribution's build.");
-}
-
 } // namespace
 
 bool
 Cpu::obeys()
 {
     return qemu_get_cpu && x86_cpu_gdb_write_register && cpu_x86_cpuid && cpu_physical_memory_rw &&
-           cpu_breakpoint_insert && cpu_breakpoint_remove_all && cpu_loop_exit_noexc;
+           cpu_breakpoint_insert && cpu_breakpoint_remove_all && cpu_exit && cpu_loop_exit_noexc;
 }
 
-Cpu::Cpu()
+Cpu::Cpu() : record(qemu_get_cpu(0))
 {
-    if (obeys()) {
-        record = qemu_get_cpu(0);
-        words = find(gdb::cr2) - Cr2;
-        return;
-    }
-    if (api::version < 2)
-        throw unreadable();
-    std::vector<std::pair<unsigned, std::string>> names = {
-        {Rip, "rip"}, {Cr2, "cr2"}, {Cr3, "cr3"}};
-    const char *const first[] = {"rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi"};
-    for (unsigned place = 0; place < Rip; place++)
-        names.emplace_back(place, place < 8 ? first[place] : "r" + std::to_string(place));
-    const auto *offered = api::qemu_plugin_get_registers();
-    for (const auto &[place, name] : names)
-        for (unsigned i = 0; i < offered->length; i++)
-            if (offered->data[i].name == name)
-                handles[place] = offered->data[i].handle;
-    buffer = api::g_byte_array_new();
+    words = find(gdb::cr2) - Cr2;
 }
 
 uint64_t *
@@ -81,20 +58,7 @@ Cpu::find(int number)
             first[place] = before[place];
             return first + place;
         }
-    throw unreadable();
-}
-
-uint64_t
-Cpu::ask(Register name) const
-{
-    uint64_t value;
-    buffer->length = 0;
-    if (handles[name])
-        api::qemu_plugin_read_register(handles[name], buffer);
-    if (buffer->length != sizeof value)
-        throw unreadable();
-    std::memcpy(&value, buffer->data, sizeof value);
-    return value;
+    throw std::runtime_error("this QEMU does not show its registers to the plug-in");
 }
 
 void
@@ -154,6 +118,12 @@ Cpu::stepThrough(std::optional<Address> pc)
     // No instruction starts within that one, so the breakpoint itself is never met.
     if (pc)
         cpu_breakpoint_insert(record, *pc + 1, gdb::breakpoint, nullptr);
+}
+
+void
+Cpu::leaveLoop()
+{
+    cpu_exit(record);
 }
 
 void

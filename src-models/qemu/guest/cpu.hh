@@ -11,8 +11,7 @@ namespace faultfloor::qemu
  * QEMU's CPU, whose registers are up to date at the start of a block.
  *
  * A QEMU that is built with modules, as distributions build it, exports its own functions. Through
- * them the plug-in reaches QEMU's record of the CPU, and can change it. Any other QEMU only shows
- * registers, from version 2 of the plug-in interface on.
+ * them the plug-in reaches QEMU's record of the CPU, and can change it.
  */
 class Cpu
 {
@@ -41,13 +40,13 @@ class Cpu
     /** Must be made in a callback of running code. */
     Cpu();
 
-    /** Whether this QEMU offers more than `read`. */
+    /** Whether this QEMU exports those functions. */
     static bool obeys();
 
     uint64_t
     read(Register name) const
     {
-        return __builtin_expect(words != nullptr, true) ? words[name] : ask(name);
+        return words[name];
     }
 
     /** Any but CR3 and CR4. */
@@ -73,17 +72,16 @@ class Cpu
     void stepThrough(std::optional<Address> pc);
     /** Leaves the block that was about to start, and goes on at RIP. It unwinds no C++ frame. */
     [[noreturn]] void restart();
+    /** After the running block, QEMU looks at its timers. */
+    void leaveLoop();
 
   private:
-    uint64_t ask(Register name) const;
     /** Returns the word of the record that holds the register with that number for GDB. */
     uint64_t *find(int number);
     uint64_t &inactiveGsBase();
 
     void *record = nullptr;
     uint64_t *words = nullptr, *kernelGsBase = nullptr;
-    std::array<api::Register *, Cr4 + 1> handles = {};
-    api::Array<uint8_t> *buffer = nullptr;
 };
 
 } // namespace faultfloor::qemu

@@ -29,14 +29,12 @@ Linux::settle()
     const auto of_this_cpu = [&](const char *key) {
         return (settings[key] + per_cpu) & (~Address(0) >> (64 - memory.bits));
     };
-    // Each is the first member of its structure.
-    gdt = of_this_cpu("linux.gdt");
-    tss = of_this_cpu("linux.tss");
     currentTask = locate(of_this_cpu("linux.current_task"));
-    // The CPU may reach its tables by other addresses, which user mode's root also maps.
-    if (Cpu::obeys())
-        std::tie(idt, gdt, tss) =
-            std::tuple(cpu->read(Cpu::IdtBase), cpu->read(Cpu::GdtBase), cpu->read(Cpu::TssBase));
+    // The CPU may reach its tables by other addresses than their symbols', which user mode also
+    // maps.
+    idt = cpu->read(Cpu::IdtBase);
+    gdt = cpu->read(Cpu::GdtBase);
+    tss = cpu->read(Cpu::TssBase);
 }
 
 uint8_t *

@@ -68,10 +68,10 @@ class Gem5Engine(Engine):
         facts.provenance |= {"checkpoint": prepared.checkpoint} if prepared.checkpoint else {}
         facts.provenance["extension_sha256"] = hash_file(Path(prepared.setup["extension"]))
         facts.earlier_console = prepared.console
-        if config["sampling.period"] and config["sampling.reuse"] and prepared.checkpoint:
-            outcome, facts.provenance["windows"] = simulate_windows(
-                config, prepared, work, title, self.options, self.jobs
-            )
+        reuses = config["sampling.period"] and config["sampling.reuse"] and prepared.checkpoint
+        shared = reuses and simulate_windows(config, prepared, work, title, self.options, self.jobs)
+        if shared:
+            outcome, facts.provenance["windows"] = shared
             for region in outcome["regions"]:
                 facts.caveats += cold_caveats(config, region["windows"])
         else:

@@ -15,8 +15,9 @@ from faultfloor.config.resolve import Config
 from faultfloor.engines.gem5.launch import GEM5, launch
 from faultfloor.engines.gem5.prepare import Prepared, boot_config
 from faultfloor.engines.sampling import Window
-from faultfloor.engines.stats import PAGE_FAULT
+from faultfloor.engines.stats import PAGE_FAULT, Meter, read_stats
 from faultfloor.engines.watch import Outcome
+from faultfloor.engines.work import BETTER, has_fixed_work
 from faultfloor.locks import is_held, locked
 from faultfloor.provenance import hash_mechanism
 
@@ -26,6 +27,8 @@ SHAPING_STARTS = ("sampling.", "predictor.", "mmu.nested", "mmu.host_page", "mmu
 SHAPING_ENDS = (".entries", ".ways")
 # The share of the measured faults that may meet a cold mechanism, before a result says so.
 MOST_COLD = 0.1
+# `ff_begin` and `ff_end` each read the TSC inside the region.
+MARKERS_READS = 2
 
 
 def _is_shaping(key: str) -> bool:
@@ -106,15 +109,28 @@ def _saved(config: Config, prepared: Prepared) -> Iterator[tuple[Path, bool]]:
                 return
 
 
+def _needs_true_time(config: Config, entry: Path) -> bool:
+    """Whether what the program does or says may depend on the clock."""
+    totals = Meter(read_stats(entry / "stats.txt")).totals
+    reads = totals["clockReads"] > MARKERS_READS and not has_fixed_work(config)
+    return reads or totals["cycles::idle"] > 0 or bool(config[BETTER])
+
+
 def simulate_windows(
     config: Config, prepared: Prepared, work: Path, title: str, options: Sequence[str], jobs: int
-) -> tuple[Outcome, str]:
-    """Leaves `work` as a run would that took turns. Also returns the name of the checkpoints."""
+) -> tuple[Outcome, str] | None:
+    """Leaves `work` as a run would that took turns. Also returns the name of the checkpoints.
+
+    The fast-forward serves many designs, so its clock is that of none. For a program that minds,
+    this returns None.
+    """
     with _saved(config, prepared) as (entry, is_new):
+        outcome: Outcome = json.loads((entry / OUTCOME_FILE).read_text())
+        if outcome["regions"] and _needs_true_time(config, entry):
+            return None
         for path in entry.iterdir():
             if path.suffix in (".txt", ".bin", ".log") or path.name == GEM5.console_file:
                 shutil.copyfile(path, work / path.name)
-        outcome: Outcome = json.loads((entry / OUTCOME_FILE).read_text())
         if len(outcome["regions"]) != 1:
             return outcome, entry.name
         (work / FOLDER).mkdir()

@@ -14,9 +14,10 @@ from faultfloor.costs.approximation import (
     executed_by_qemu,
 )
 from faultfloor.engines.base import Engine, RunFacts
+from faultfloor.engines.guest_output import GuestOutput
 from faultfloor.engines.isa import run_with_enough
 from faultfloor.engines.qemu.kernel import check_kernel
-from faultfloor.engines.qemu.launch import QEMU, closed, launch
+from faultfloor.engines.qemu.launch import QEMU, launch
 from faultfloor.engines.qemu.trace import convert
 from faultfloor.engines.switches import beyond_qemu
 from faultfloor.engines.system import System, build_system
@@ -37,16 +38,8 @@ UNMODELLED = (
     "identity.invpcid",
     "boot.checkpoint",
 )
-# It looks at the registers of `rep stos`.
-CLEARS = ("zero-engine",)
 # More would be high memory, which the 32-bit kernel is built without.
 MOST_32_BIT_MIB = 864
-
-
-def _stood_in_for(config: Config) -> list[str]:
-    """The mechanisms for which the plug-in reaches into QEMU's CPU."""
-    reaching = (x for x in executed_by_qemu(config) if x.declared.guest_visible or x.name in CLEARS)
-    return [each.name for each in reaching]
 
 
 class QemuEngine(Engine):
@@ -73,7 +66,8 @@ class QemuEngine(Engine):
 
     def check(self, config: Config) -> Config:
         """On a kernel that has no code for FRED, FRED is only approximated."""
-        if "fred" in _stood_in_for(config) and not self._has_fred(config):
+        executed = (each.name for each in executed_by_qemu(config))
+        if "fred" in executed and not self._has_fred(config):
             config = config.with_values({"qemu.prices": True}, note="the kernel lacks FRED's code")
         return super().check(config)
 
@@ -103,8 +97,6 @@ class QemuEngine(Engine):
             raise BadInputError(f"memory.size_mib is at most {MOST_32_BIT_MIB} for a 32-bit guest")
         if self.kernel:
             check_kernel(self.kernel)
-        if (needy := _stood_in_for(config)) and not self.qemu.obeys:
-            raise closed(self.qemu, needy[0])
 
     @functools.cached_property
     def qemu(self) -> Qemu:
@@ -132,9 +124,9 @@ class QemuEngine(Engine):
         outcome: Outcome,
         facts: RunFacts,
         stats: dict[str, float],
-        reports: dict[str, int],
+        sent: GuestOutput,
     ) -> Result:
-        return as_approximated(super()._result(config, outcome, facts, stats, reports), config)
+        return as_approximated(super()._result(config, outcome, facts, stats, sent), config)
 
     def _caveats(self, config: Config) -> list[str]:
         caveats = approximation_caveats(config)

@@ -13,8 +13,6 @@ NEEDED = {
     "text_end": ("_etext",),
     "root": ("init_top_pgt", "init_level4_pgt", "swapper_pg_dir"),
     "idt": ("idt_table",),
-    "gdt": ("gdt_page",),
-    "tss": ("cpu_tss_rw", "cpu_tss", "init_tss"),
     "current_task": ("pcpu_hot", "current_task"),
 }
 # Linux sends a signal, or makes its own access fail. Older releases have only the last two.

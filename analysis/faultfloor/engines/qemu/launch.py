@@ -13,13 +13,10 @@ from faultfloor.engines.isa import qemu_cpu_options
 from faultfloor.engines.qemu.kernel import isolates, kernel_settings, uses_pcid
 from faultfloor.engines.system import System
 from faultfloor.engines.watch import Outcome, Simulator
-from faultfloor.errors import BadInputError
 from faultfloor.profiles.functions import TABLE_FILE
 
 QEMU = Simulator("QEMU", "serial.txt")
 
-# With -icount shift=0, the guest's clock and its TSC count instructions as nanoseconds.
-TSC_KHZ = 1_000_000
 TRANSLATION_CACHE_MIB = 256
 # Those that the gem5 engine offers, so that Linux and the C library choose the same code.
 FEATURES = "fpu de pse tsc msr pae cx8 apic pge cmov pat pse36 clflush mmx fxsr sse sse2 pni nx"
@@ -45,11 +42,8 @@ def _cpu(qemu: Qemu, config: Config) -> str:
     )
 
 
-def closed(qemu: Qemu, what: str) -> BadInputError:
-    return BadInputError(
-        f"QEMU {qemu.version} at {qemu.binary} does not let the plug-in stand in for {what}. "
-        "Use a QEMU that was configured with --enable-modules, such as Debian's, or --engine gem5."
-    )
+def _command_line(config: Config) -> str:
+    return command_line(config, "qemu", 1000 * config["core.clock_mhz"])
 
 
 def _settings(qemu: Qemu, config: Config, system: System, lists_faults: bool) -> str:
@@ -60,11 +54,9 @@ def _settings(qemu: Qemu, config: Config, system: System, lists_faults: bool) ->
     values["lists_faults"] = lists_faults
     values["shares_translations"] = qemu.shares_translations
     values["mmu.pcid"] &= uses_pcid(system.kernel)
-    values["linux.isolates"] = isolates(system.kernel, command_line(config, "qemu", TSC_KHZ))
+    values["linux.isolates"] = isolates(system.kernel, _command_line(config))
     values |= {f"executes.{each.prefix}": True for each in executed_by_qemu(config)}
     if values["linux.isolates"] and values["mmu.pcid"] and config["guest.bits"] == 64:
-        if not qemu.obeys:
-            raise closed(qemu, "page-table isolation with PCID")
         values["executes.pcid"] = True
     values |= kernel_settings(system.kernel)
     return "".join(f"{key}={value:d}\n" for key, value in values.items())
@@ -104,7 +96,7 @@ def launch(
         "-serial": f"file:{QEMU.console_file}",
         **_kernel_options(system.kernel),
         "-initrd": str(system.initramfs),
-        "-append": command_line(config, "qemu", TSC_KHZ),
+        "-append": _command_line(config),
         "-plugin": f"file={option_value(qemu.plugin)},run=on",
     }
     command = [str(qemu.binary), "-nodefaults", "-no-user-config", "-no-reboot"]

@@ -1,0 +1,167 @@
+#include "qemu/guest/clock.hh"
+
+#include <malloc.h>
+
+// QEMU's own functions, which are the same from 7.2 to 10.0.
+extern "C" {
+[[gnu::weak]] void *cpus_get_accel();
+[[gnu::weak]] int64_t icount_get();
+[[gnu::weak]] int64_t icount_get_raw();
+[[gnu::weak]] int64_t qemu_clock_deadline_ns_all(int clock, int attributes);
+}
+
+namespace faultfloor::qemu
+{
+
+namespace
+{
+
+/**
+ * An 8254 interrupts at the end of its strobe, which lasts one tick of 1.193 MHz. QEMU's does so at
+ * both ends. The two are one interrupt if its timers see the whole strobe at once.
+ */
+constexpr int64_t strobeNanoseconds = 840;
+/** More than any run of instructions takes on average, so polls close in on a timer. */
+constexpr uint64_t cyclesOfASlowInstruction = 512;
+constexpr uint64_t longestBlock = 512, longestWait = 1 << 24;
+
+Clock *theClock;
+
+/** It is negative if no timer is set. */
+int64_t
+untilNextTimer()
+{
+    constexpr int virtualClock = 1, allTimers = -1;
+    return qemu_clock_deadline_ns_all(virtualClock, allTimers);
+}
+
+/** QEMU's own clock, less the instructions. It must not be read in the middle of a block. */
+int64_t
+skippedByQemu()
+{
+    while (true)
+        if (const int64_t before = icount_get_raw(), all = icount_get(); before == icount_get_raw())
+            return all - before;
+}
+
+} // namespace
+
+bool
+Clock::replaceable()
+{
+    return cpus_get_accel && icount_get && icount_get_raw && qemu_clock_deadline_ns_all;
+}
+
+Clock::Clock(uint64_t mhz) : mhz(mhz)
+{
+    // The accelerator's table names `icount_get` twice: for devices, and then for the TSC.
+    using Reader = int64_t (*)();
+    Reader *const table = static_cast<Reader *>(cpus_get_accel());
+    Reader *const end = table + malloc_usable_size(table) / sizeof *table;
+    if (std::count(table, end, &icount_get) != 2)
+        throw std::runtime_error("this QEMU does not let the plug-in replace its clock");
+    theClock = this;
+    *std::find(table, end, &icount_get) = [] { return theClock->nanoseconds(); };
+    *std::find(table, end, &icount_get) = [] { return theClock->ticks(); };
+}
+
+void
+Clock::start(Cpu &own)
+{
+    cpu = &own;
+    shown = origin;
+    started = true;
+}
+
+int64_t
+Clock::ticks()
+{
+    if (!started) {
+        origin = icount_get();
+        skipped = skippedBefore = skippedByQemu();
+    }
+    return __int128(origin) * mhz / 1000 + cycles;
+}
+
+int64_t
+Clock::nanoseconds()
+{
+    if (!started)
+        return icount_get();
+    if (halted)
+        skipped = skippedByQemu();
+    const int64_t slept = skipped - skippedBefore;
+    return shown + (slept ? slept + strobeNanoseconds : 0);
+}
+
+int64_t
+Clock::nanosecondsAt(Cycle cycle) const
+{
+    return origin + __int128(cycle) * 1000 / mhz;
+}
+
+Cycle
+Clock::cycleAt(int64_t nanoseconds) const
+{
+    return (__int128(nanoseconds - origin) * mhz + 999) / 1000;
+}
+
+void
+Clock::show(Cycle now)
+{
+    const int64_t left = untilNextTimer(), timer = shown + left, time = nanosecondsAt(now);
+    shown = std::max(time, left >= 0 && time >= timer ? timer + strobeNanoseconds : shown.load());
+}
+
+void
+Clock::leaveLoop(uint64_t work)
+{
+    cpu->leaveLoop();
+    lookedAt = work;
+}
+
+void
+Clock::showToDevices(Cycle now, uint64_t work)
+{
+    show(now);
+    leaveLoop(work);
+}
+
+void
+Clock::halt(Cycle now)
+{
+    show(now);
+    halted = true;
+}
+
+Cycle
+Clock::wake(uint64_t work)
+{
+    halted = false;
+    lookedAt = work;
+    shown = nanoseconds();
+    return skippedBefore.exchange(skipped) != skipped ? cycleAt(shown) : 0;
+}
+
+uint64_t
+Clock::poll(Cycle now, uint64_t work)
+{
+    const int64_t left = untilNextTimer();
+    if (left < 0)
+        return longestWait;
+    const Cycle due = cycleAt(shown + left + strobeNanoseconds);
+    if (now >= due) {
+        show(now);
+        leaveLoop(work);
+        return 0;
+    }
+    // QEMU runs an instruction for each nanosecond that is left, and then cuts a block in two. It
+    // counts anew whenever it leaves its loop, so it is made to leave in time.
+    const uint64_t allowed = std::max<int64_t>(left - 2 * longestBlock, 0);
+    const uint64_t wait = std::min((due - now) / cyclesOfASlowInstruction, allowed);
+    if (work + wait >= lookedAt + allowed)
+        leaveLoop(work);
+    return wait;
+}
+
+} // namespace faultfloor::qemu

@@ -1,0 +1,79 @@
+#ifndef FAULTFLOOR_QEMU_GUEST_CLOCK_HH
+#define FAULTFLOOR_QEMU_GUEST_CLOCK_HH
+
+#include <atomic>
+
+#include "qemu/guest/cpu.hh"
+
+namespace faultfloor::qemu
+{
+
+/**
+ * The time that the guest's TSC and QEMU's devices see. There is one, in place of QEMU's own.
+ *
+ * While Linux boots, an instruction takes a nanosecond. From `start` on, time is the model's, and
+ * it moves only when one of the functions below is called. Those calls follow from the guest's
+ * instructions alone, so a timer fires at the same instruction in every run.
+ */
+class Clock
+{
+  public:
+    /** Whether this QEMU lets a plug-in replace its clock. */
+    static bool replaceable();
+
+    explicit Clock(uint64_t mhz);
+
+    /** The model's cycle 0 is the moment at which the guest last read its TSC. */
+    void start(Cpu &cpu);
+
+    /** Before the guest reads its TSC. */
+    void
+    showToCpu(Cycle now)
+    {
+        cycles = now;
+    }
+
+    /** Before it uses an I/O port. `work` is as for `poll`. */
+    void showToDevices(Cycle now, uint64_t work);
+    /** Before `hlt`, in which QEMU moves its own clock on to the next timer. */
+    void halt(Cycle now);
+    /** After `hlt`. Returns the cycle at which the sleep ended, or 0 if there was none. */
+    Cycle wake(uint64_t work);
+
+    bool
+    isHalted() const
+    {
+        return halted;
+    }
+
+    /**
+     * Fires the timer that is due. `work` is at least the count of instructions so far. Returns
+     * after how much more work it must be called again.
+     */
+    uint64_t poll(Cycle now, uint64_t work);
+
+  private:
+    int64_t ticks();
+    int64_t nanoseconds();
+    int64_t nanosecondsAt(Cycle cycle) const;
+    Cycle cycleAt(int64_t nanoseconds) const;
+    void show(Cycle now);
+    void leaveLoop(uint64_t work);
+
+    const uint64_t mhz;
+    Cpu *cpu = nullptr;
+    int64_t origin = 0;
+    Cycle cycles = 0;
+    /** The work at which QEMU was last made to look at its timers. */
+    uint64_t lookedAt = 0;
+
+    // QEMU's main thread reads these while the CPU is halted.
+    std::atomic<bool> started = false, halted = false;
+    std::atomic<int64_t> shown = 0;
+    /** The nanoseconds that QEMU has skipped in all: before this `hlt`, and by now. */
+    std::atomic<int64_t> skippedBefore = 0, skipped = 0;
+};
+
+} // namespace faultfloor::qemu
+
+#endif
