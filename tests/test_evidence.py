@@ -129,7 +129,7 @@ def test_the_ends_of_a_range_are_what_simulating_them_gives(simulate, engine):
     floor = baseline.faults.entry_cycles + baseline.faults.return_cycles
     assert baseline.faults.floor_range == approx((floor, floor), abs=0.01)
 
-    feasible, speedups = feasible_set(design.division)(baseline, design)
+    feasible, speedups = feasible_set(design.division), range_of(baseline, design)
     for end, sign in enumerate((1, -1)):
         corner = feasible.lowest(sign * form(design.division.floor))
         # A stall of under six cycles would cost six.

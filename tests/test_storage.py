@@ -101,7 +101,10 @@ def test_a_new_run_sets_the_old_result_aside(tmp_path):
 @pytest.mark.parametrize("size", ["quick", "full"])
 def test_the_stored_survey_has_every_workload(size):
     table = load_survey(STORED / f"survey-{size}.csv")
-    assert list(table["workload"]) == [case.name for case in presets() if case.is_workload]
+    shipped = [case.name for case in presets() if case.is_workload]
+    # A stale table may lack a workload that is newer than it.
+    known = set(table["workload"]) if table["stale"].all() else shipped
+    assert list(table["workload"]) == [name for name in shipped if name in known]
 
 
 def test_the_stored_results_open_and_warn_exactly_if_they_are_stale():

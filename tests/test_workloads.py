@@ -25,6 +25,7 @@ WORKLOADS = {
     "signal": 64,
     "null-syscall": 0,
     "alloc-churn": approx(1000 * 256 / 4096, rel=0.15),
+    "redis-latency": None,
     "redis-snapshot": None,
     "python-start": None,
     "kbuild-noop": None,

@@ -50,6 +50,7 @@ from faultfloor.report.paper import Chart, save_figure
 from faultfloor.report.points import breakdown_chart, latency_chart
 from faultfloor.report.space import heatmap_chart, screening_chart, sensitivity_chart
 from faultfloor.report.tables import latex_table, save_table
+from faultfloor.report.tails import tail_chart
 from faultfloor.repricing import reprice, reprice_points
 from faultfloor.results import Result, StaleResultWarning, load_result
 from faultfloor.tables.files import load_sweep
@@ -117,6 +118,7 @@ __all__ = [
     "speedups",
     "summary_table",
     "survey",
+    "tail_chart",
     "validate",
     "walker_table",
     "workloads_figure",

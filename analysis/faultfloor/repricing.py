@@ -36,9 +36,19 @@ def obstacle(config: Mapping[str, Any]) -> str | None:
     return ledger.why_stalls_do_not_add(config)
 
 
+def obstacle_in(result: Result) -> str | None:
+    """As `obstacle`, for what only the finished run shows."""
+    if result.repriced:
+        return "it is itself re-priced; start from the simulated run"
+    if result.work and result.work.score:
+        return "its score is the program's own figure"
+    if result.work and result.sleeps:
+        return "it sleeps, and a cheaper fault may only make it sleep longer"
+    return None
+
+
 def _check_run(result: Result, config: Mapping[str, Any]) -> None:
-    again = "it is itself re-priced; start from the simulated run"
-    if cause := again if result.repriced else obstacle(config):
+    if cause := obstacle_in(result) or obstacle(config):
         raise BadInputError(f"this result cannot be re-priced: {cause}")
 
 
@@ -178,6 +188,7 @@ def reprice(result: Result, values: Mapping[str, object], out: PathName | None =
     fields["provenance"]["config_sha256"] = hash_value(config)
     # Whatever else the guest reported may be a time.
     fields["guest"] = {name: n for name, n in result.guest.items() if name == "minor_faults"}
+    fields["latency"] = None
     fields["host"] = Host(
         seconds=time.monotonic() - started[0],
         cpu_seconds=time.process_time() - started[1],

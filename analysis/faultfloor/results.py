@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AliasPath, BaseModel, ConfigDict, Field, ValidationError
 
 from faultfloor.arguments import PathName, checked_call
 from faultfloor.config.text import read_json
@@ -22,6 +22,9 @@ MISSES = {
     "branch": "branch_mispredictions",
 }
 COUNTERS = (*MISSES.values(), "walks", "walk_accesses", "nested_tlb_misses", "host_faults")
+# A distribution of latencies has so many points for each factor of ten in its tail.
+TAIL_STEPS = 16
+MOST_IDLE = 0.01
 
 
 class StaleResultWarning(UserWarning):
@@ -117,6 +120,28 @@ class Sampled(_Record):
     """The cycles as estimated without each group of windows, for comparing it with another run."""
 
 
+class Work(_Record):
+    """What tells whether two runs did the same, or how much more one of them did."""
+
+    instructions: int | None
+    """The program's own, in user mode. It is None for a shipped workload, whose work is fixed."""
+    units: float | None
+    score: float | None
+    better: Literal["more", "less"] | None
+
+
+class Latency(_Record):
+    """Of the requests that the program recorded."""
+
+    count: int
+    median_ns: int
+    p99_ns: int
+    p999_ns: int
+    max_ns: int
+    distribution: tuple[int, ...]
+    """The latency at place `n` is exceeded by one request in `10 ** (n / TAIL_STEPS)`."""
+
+
 class Summary(_Record):
     """What the table needs of a result, which is quicker to read than the whole."""
 
@@ -129,7 +154,10 @@ class Summary(_Record):
     sampled: Sampled | None = None
     provenance: dict[str, str]
     caveats: list[str]
+    clock_mhz: int = Field(validation_alias=AliasPath("config", "core", "clock_mhz"), exclude=True)
     roi: Region
+    work: Work | None = None
+    latency: Latency | None = None
     cycles: Cycles
     faults: Faults
     guest: dict[str, int]
@@ -140,6 +168,11 @@ class Summary(_Record):
     """The cycles of the region that are fitted stalls. It is None where stalls do not add up."""
     mechanisms: dict[str, dict[str, float]] = {}
     """The statistics of each mechanism that was executed, over all cores."""
+
+    @property
+    def sleeps(self) -> bool:
+        """Whether it waits enough that a shorter stall need not make its region shorter."""
+        return self.cycles.idle > MOST_IDLE * self.roi.cycles
 
     @property
     def mpki(self) -> dict[str, float]:

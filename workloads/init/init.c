@@ -8,7 +8,6 @@
 #include "init.h"
 
 #define SETTLE_MICROSECONDS 100000
-#define WORKING_FOLDER "/work"
 
 static volatile sig_atomic_t is_late;
 
@@ -26,6 +25,14 @@ set_up_software(void)
         ff_report_as(FF_BY_US, "kernel.prefault_pages", kernel.prefault_pages);
     if (kernel.large_page_kib)
         ff_report_as(FF_BY_US, "kernel.large_page_kib", kernel.large_page_kib);
+}
+
+/* A Linux of 2014 counts only timer ticks until it has measured its TSC, which takes a second. */
+static void
+await_fine_clock(void)
+{
+    for (int tries = 0; tries < 20 && ff_nanoseconds() == ff_nanoseconds(); tries++)
+        usleep(SETTLE_MICROSECONDS);
 }
 
 static void
@@ -58,13 +65,14 @@ main(void)
     set_up_software();
     /* Let the work that booting has deferred run now. */
     usleep(SETTLE_MICROSECONDS);
+    await_fine_clock();
     skip_boot_messages();
     if (ff_engine == FF_GEM5)
         M5_CALL(FF_CHECKPOINT, 0, 0, 0);
 
     set_deadline();
     unpack_job();
-    start_swapping();
+    start_storage();
     /* After a fork, this process would have faults of its own during the workload. */
     pid_t child = vfork();
     if (child == 0)

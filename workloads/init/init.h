@@ -5,6 +5,9 @@
 
 #include "faultfloor.h"
 
+#define WORKING_FOLDER "/work"
+/* A job that has this file has it before any of the working folder. */
+#define DEVICE_BLOCKS FF_FOLDER "device-blocks"
 #define INPUT FF_FOLDER "stdin"
 #define OUTPUT FF_FOLDER "stdout"
 #define ERRORS FF_FOLDER "stderr"
@@ -17,7 +20,11 @@ _Noreturn void run_job(void);
 void create(const char *path);
 const char *read_text(const char *path);
 void set_up_system(void);
-void start_swapping(void);
+bool write_text(const char *path, const char *text);
+
+/* storage.c */
+void mount_device(void);
+void start_storage(void);
 
 /* ending.c */
 void skip_boot_messages(void);

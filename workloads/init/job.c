@@ -67,6 +67,8 @@ unpack_job(void)
         size_t mode = field(header, MODE), size = field(header, SIZE);
         if (S_ISREG(mode)) {
             write_file(mode, size, field(header, MODIFIED));
+            if (!strcmp(name, DEVICE_BLOCKS))
+                mount_device();
         } else if (S_ISLNK(mode)) {
             take(chunk, size);
             chunk[size] = 0;

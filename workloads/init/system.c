@@ -6,12 +6,8 @@
 #include <sys/mount.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/swap.h>
 
 #include "init.h"
-
-#define SWAP_SIZE FF_FOLDER "swap-bytes"
-#define SWAP_DEVICE "/dev/zram0"
 
 void
 create(const char *path)
@@ -34,17 +30,11 @@ read_text(const char *path)
     return text;
 }
 
-static bool
-write_bytes(const char *path, const void *bytes, size_t size)
-{
-    int file = open(path, O_WRONLY);
-    return file >= 0 && write(file, bytes, size) == (ssize_t)size && !close(file);
-}
-
-static bool
+bool
 write_text(const char *path, const char *text)
 {
-    return write_bytes(path, text, strlen(text));
+    int file = open(path, O_WRONLY);
+    return file >= 0 && write(file, text, strlen(text)) == (ssize_t)strlen(text) && !close(file);
 }
 
 static bool
@@ -102,24 +92,4 @@ set_up_system(void)
     /* Huge pages then come from free memory when they are asked for, and none is set aside. */
     write_text("/proc/sys/vm/nr_overcommit_hugepages", "1000000");
     start_loopback();
-}
-
-void
-start_swapping(void)
-{
-    const char *bytes = read_text(SWAP_SIZE);
-    if (!*bytes)
-        return;
-    /* The first page of a swap area, as mkswap writes it. */
-    const struct
-    {
-        char boot_block[1024];
-        uint32_t version, last_page;
-        char rest[FF_PAGE - 1024 - 8 - 10], magic[10];
-    } header = {.version = 1,
-                .last_page = strtoull(bytes, NULL, 10) / FF_PAGE - 1,
-                .magic = {'S', 'W', 'A', 'P', 'S', 'P', 'A', 'C', 'E', '2'}};
-    if (!write_text("/sys/block/zram0/disksize", bytes) ||
-        !write_bytes(SWAP_DEVICE, &header, sizeof header) || swapon(SWAP_DEVICE, 0))
-        ff_fail("init: starting to swap");
 }

@@ -53,7 +53,7 @@ def compare(arguments: Arguments) -> None:
     from faultfloor.report.labels import comparison_notes
 
     table, out = options.call(calls.compare, arguments), arguments.out
-    print_frame("Speed-up in total time", summary_table(table))
+    print_frame("Speed-up in work a second", summary_table(table))
     if has_references(table):
         title = "% of the time saved, as work + fitted cycles (the speed-up's range)"
         print_frame(title, gains_table(table))

@@ -7,13 +7,15 @@ import pandas as pd
 
 from faultfloor.cli.output import cell_text, print_frame, print_notes, print_table
 from faultfloor.metrics import axes
-from faultfloor.metrics.speedups import INTERVAL, RANGE, compared
+from faultfloor.metrics.rates import UNEQUAL
+from faultfloor.metrics.speedups import INTERVAL, RANGE, compared, has_references
+from faultfloor.report.tails import PERCENTILES, tail_table
 from faultfloor.results import Result
 from faultfloor.tables.columns import NAMES, OUR_REPORTS, own_reports, report_column
 from faultfloor.tables.files import results_in
 from faultfloor.tables.rows import table_of_results
 
-MOST_ROWS = 100
+MOST_ROWS, MOST_NOTES = 100, 5
 SPANS = {"  its 95% confidence interval": INTERVAL, "  its range, by the evidence": RANGE}
 
 
@@ -21,8 +23,17 @@ def _interval(low: float, high: float) -> str:
     return f"{cell_text(low)} to {cell_text(high)}"
 
 
+def _latencies(result: Result) -> dict[str, object]:
+    if not (latency := result.latency):
+        return {}
+    figures = {f"latency.{name}": value for name, value in latency}
+    return {"requests": latency.count} | {
+        f"  {title} (microseconds)": figures[column] / 1000 for column, title in PERCENTILES.items()
+    }
+
+
 def _figures(result: Result) -> dict[str, object]:
-    faults, sampled = result.faults, result.sampled
+    faults, sampled, work = result.faults, result.sampled, result.work
     intervals: dict[str, object] = {}
     if sampled:
         intervals = {
@@ -32,7 +43,11 @@ def _figures(result: Result) -> dict[str, object]:
         }
     return {
         "region (cycles)": result.roi.cycles,
+        "region (microseconds)": result.roi.cycles / result.clock_mhz,
         "region (instructions)": result.roi.instructions,
+        **({"units of work": work.units} if work and work.units is not None else {}),
+        **({f"score ({work.better} is better)": f"{work.score:g}"} if work and work.score else {}),
+        **_latencies(result),
         "page faults": faults.count,
         "  as the guest counted": result.guest.get("minor_faults"),
         **({"  and major ones": major} if (major := result.guest.get("major_faults")) else {}),
@@ -67,12 +82,16 @@ def print_results(results: Mapping[str, Result]) -> None:
     """A column for each of several results of one workload, machine and engine."""
     first, *_ = results.values()
     columns = [_figures(result) for result in results.values()]
+    notes = [caveat for result in results.values() for caveat in result.caveats]
     if len(results) > 1:
         # These results are to be compared, whichever keys were set for them.
         table = table_of_results(results.values()).assign(set="", design=list(results))
         table.loc[0, "role"] = "reference"
-        for column, (_, row) in zip(columns, compared(table).iterrows(), strict=True):
-            column["speed-up over the first"] = f"{row['speedup']:.3f}"
+        rows = compared(table)
+        notes += _refusals(rows)
+        for column, (_, row) in zip(columns, rows.iterrows(), strict=True):
+            is_given = pd.notna(row["speedup"])
+            column["speed-up over the first"] = f"{row['speedup']:.3f}" if is_given else None
             for title, (low, high) in SPANS.items():
                 if pd.notna(row[low]):
                     column[title] = f"{row[low]:.3f} to {row[high]:.3f}"
@@ -82,11 +101,24 @@ def print_results(results: Mapping[str, Result]) -> None:
         ["", *results],
         ([name, *(column.get(name) for column in columns)] for name in names),
     )
-    print_notes(caveat for result in results.values() for caveat in result.caveats)
+    print_notes(notes)
+
+
+def _refusals(rows: pd.DataFrame) -> list[str]:
+    """Of `compared`'s rows: why each that did unequal work has no speed-up."""
+    rows = rows[rows["status"] == UNEQUAL].head(MOST_NOTES)
+    names = axes.described(rows, ["design", "workload"])
+    return [
+        f"{name} has no speed-up: {why}" for name, why in zip(names, rows["cause"], strict=True)
+    ]
 
 
 def print_reports(table: pd.DataFrame) -> None:
-    """What the programs gave with `ff_report`, if they gave anything."""
+    """What the programs said of their own work, if they said anything."""
+    if table["latency.count"].notna().any():
+        print_frame("Latencies of requests", tail_table(table).head(MOST_ROWS))
+    if table["work.instructions"].notna().any() and has_references(table):
+        print_notes(_refusals(compared(table)))
     if not (reports := own_reports(table)):
         return
     rows = axes.with_full_names(table.dropna(subset=reports, how="all").drop_duplicates("run"))

@@ -16,18 +16,14 @@ class Code(NamedTuple):
 
     folder: str
     hooks: str
-    header: str
-    more_headers: tuple[str, ...] = ()
-
-    @property
-    def headers(self) -> tuple[str, ...]:
-        return self.header, *self.more_headers
+    headers: tuple[str, ...] = ()
 
 
 WALKER = Code(
-    "faultfloor", "hooks.toml", "../include/kernel_counters.h", ("../include/fault_grant.h",)
+    "faultfloor", "hooks.toml", ("../include/kernel_counters.h", "../include/fault_grant.h")
 )
-SWITCHES = Code("switches", "switches.toml", "../include/kernel_switches.h")
+SWITCHES = Code("switches", "switches.toml", ("../include/kernel_switches.h",))
+DEVICE = Code("device", "device.toml")
 
 
 def variants(build: str, bits: int, large_pages: bool) -> list[str]:
@@ -46,7 +42,8 @@ def our_code(options: Collection[str]) -> list[Code]:
     """For a kernel with these files of options."""
     if "64-bit" not in options or "leanest" in options:
         return []
-    return [WALKER, SWITCHES] if "switchable" in options else [WALKER]
+    more = {"switchable": SWITCHES, "ordinary": DEVICE}
+    return [WALKER, *(code for name, code in more.items() if name in options)]
 
 
 def options(build: str, bits: int, large_pages: bool) -> str:

@@ -1,6 +1,7 @@
 """Every key of a machine or a design. Validation, the engines and the manual follow from this."""
 
 from faultfloor.config.core import CORE, QEMU
+from faultfloor.config.devices import DEVICE
 from faultfloor.config.evidence import WORK
 from faultfloor.config.parameter import Parameter, count
 from faultfloor.config.stages import (
@@ -180,7 +181,7 @@ KERNEL = {
         guest_visible=True,
     ),
     "kernel.swap_mib": count(
-        0, 0, 4 * MAX_MEMORY_MIB, "MiB", "Swap, which is kept compressed in memory; 0 for none"
+        0, 0, 4 * MAX_MEMORY_MIB, "MiB", "Swap, in compressed memory or on the device; 0 for none"
     ),
 }
 MITIGATIONS = {
@@ -214,6 +215,17 @@ SAMPLING = {
         True, "Whether gem5 keeps a checkpoint of each window for other runs; QEMU keeps none"
     ),
 }
+SCORE = {
+    "score.report": Parameter(
+        None, "The name in `ff_report` of a figure that speed-ups compare", optional=str
+    ),
+    "score.pattern": Parameter(
+        None, "A regular expression whose group finds such a figure in the output", optional=str
+    ),
+    "score.better": Parameter(
+        None, "Whether more of it is better, or less", choices=("more", "less"), optional=str
+    ),
+}
 RUN = {
     "microcode": Parameter("staged", "Ours, or gem5's own", choices=("staged", "stock")),
     "boot.checkpoint": Parameter(True, "False boots Linux on the detailed CPU, which is slow"),
@@ -224,5 +236,5 @@ RUN = {
 
 PARAMETERS = _merged(
     *(COSTS, STRINGS, TARGETS, WORK, CORE, MEMORY, MMU, GUEST, SOFTWARE),
-    *(KERNEL, MITIGATIONS, SWITCHES, QEMU, SAMPLING, RUN),
+    *(KERNEL, MITIGATIONS, SWITCHES, DEVICE, QEMU, SAMPLING, SCORE, RUN),
 )

@@ -74,11 +74,12 @@ def _division(result: Result, config: Config) -> Division | None:
         if (work := machine.settings.get(f"work.{row.probe}")) and isinstance(work.value, float)
     ]
     region = {name: _times_paid(paid, name, values) for name in UNKNOWNS}
+    # On several cores, or with sleep between them, crossings do not add up to the region's time.
+    adds_up = config.cores == 1 and not result.sleeps
     whole = Division(
         limits=tuple(limits),
         stalls=stalls_of({key: each.value for key, each in machine.fitted.items()}),
-        # On several cores, crossings do not add up to the region's time.
-        region={name: round(n, 3) for name, n in region.items()} if config.cores == 1 else None,
+        region={name: round(n, 3) for name, n in region.items()} if adds_up else None,
         floor={
             name: round(_times_paid(faults, name, values) / events[name.split(".")[0]], 6)
             for name in UNKNOWNS

@@ -15,6 +15,7 @@ from faultfloor.config.resolve import Config
 from faultfloor.config.workloads import TRACE_KEY
 from faultfloor.costs.accounts import with_accounts
 from faultfloor.costs.ranges import with_ranges
+from faultfloor.engines.device import with_device
 from faultfloor.engines.failures import doubts
 from faultfloor.engines.features import check_support, confirm, feature_caveats
 from faultfloor.engines.guest_output import GuestOutput
@@ -28,6 +29,7 @@ from faultfloor.engines.stats import Meter, read_stats
 from faultfloor.engines.switches import switch_caveats, with_kernel
 from faultfloor.engines.system import System, build_system
 from faultfloor.engines.watch import MarkerError, Outcome, Simulator
+from faultfloor.engines.work import check_score, latency_of, work_of
 from faultfloor.errors import BadInputError, RunFailedError
 from faultfloor.profiles.functions import TABLE_FILE
 from faultfloor.profiles.store import store_profile
@@ -132,7 +134,9 @@ class Engine(ABC):
             config = config.with_values({"guest.bits": bits}, note="chosen by the engine")
         if config.own_tree:
             check_tree(config.own_tree)
-        config = with_memory(with_ordinary_kernel(with_kernel(config, self.kernel), self.kernel))
+        check_score(config)
+        config = with_device(with_kernel(config, self.kernel))
+        config = with_memory(with_ordinary_kernel(config, self.kernel))
         if self.kernel:
             check_bootable(config, self.kernel)
         config = with_isa(config, self.name)
@@ -194,8 +198,8 @@ class Engine(ABC):
             )
         facts.provenance["region"] = "whole life" if system.is_launched else "marked"
         facts.caveats += _job_caveats(first, system, sent)
-        stats, reports = read_stats(work / "stats.txt"), sent.reports()
-        result = with_ranges(self._result(config, outcome, facts, stats, reports), config)
+        stats = read_stats(work / "stats.txt")
+        result = with_ranges(self._result(config, outcome, facts, stats, sent), config)
         if table:
             store_profile(work, table, folder)
         result = with_accounts(result, config.mechanisms, folder)
@@ -209,25 +213,29 @@ class Engine(ABC):
         outcome: Outcome,
         facts: RunFacts,
         stats: dict[str, float],
-        reports: dict[str, int],
+        sent: GuestOutput,
     ) -> Result:
         region = outcome["regions"][0]
         stats = stats | {f"all.meter.{name}": n for name, n in region.get("counters", {}).items()}
-        meter, sampled = Meter(stats), None
+        meter, sampled, reports = Meter(stats), None, sent.reports()
         cycles = round(region["ticks"] / outcome["cycle_ticks"])
         if config["sampling.period"]:
             meter, sampled = estimate(stats, region["windows"])
             cycles = sum(meter.cycles().values())
             stats |= mechanism_estimates(stats, region["windows"])
         mechanisms = confirm(config, self.name, stats, reports)
-        if sampled:
-            # Whatever else the guest reported may be a time on the fast CPU.
+        work, latency = work_of(config, meter.totals, sent, reports), latency_of(sent.folder)
+        if sampled and latency:
+            facts.caveats.append("A sampled run has no latencies, since it times few requests.")
+        if "windows" in facts.provenance:
+            # Whatever else the guest reported may be a time of the shared fast-forward.
             reports = {name: n for name, n in reports.items() if name.endswith("_faults")}
         return Result(
             schema=SCHEMA,
             engine=self.name,
             sampled=sampled,
             config=nest(config.flat()),
+            clock_mhz=config["core.clock_mhz"],
             sources=config.sources(),
             provenance=facts.provenance,
             caveats=[
@@ -249,6 +257,8 @@ class Engine(ABC):
             storage_bits=config.storage_bits,
             mechanisms=mechanisms,
             guest=reports,
+            work=work,
+            latency=None if sampled else latency,
             host=Host(
                 seconds=region["seconds"],
                 cpu_seconds=region["cpu_seconds"],

@@ -13,7 +13,8 @@ from faultfloor.build.libraries import is_elf
 from faultfloor.build.trees import own_tree
 from faultfloor.config.layout import Layout
 from faultfloor.config.resolve import Config
-from faultfloor.config.workloads import OUR_FOLDER, TRACE_KEY, TREE_KEY
+from faultfloor.config.workloads import TRACE_KEY, TREE_KEY
+from faultfloor.engines.device import storage_files
 from faultfloor.engines.host_files import files_for
 from faultfloor.engines.memory import check_room, occupied_mib
 from faultfloor.engines.switches import has_switches, switcher_arguments
@@ -25,7 +26,6 @@ from faultfloor.traces.replay import build_plan
 WORKLOAD, SWITCHER = "/workload", "/switcher"
 # As in workloads/init.
 MAX_ARGUMENTS, MAX_COMMAND_BYTES = 1024, 65_535
-SWAP_SIZE = f"{OUR_FOLDER}/swap-bytes"
 # The request of requests.h, and gem5's m5 op, with which a program begins its own region.
 MARKERS = (b"\xc7\x00\x46\x46\x65\x71", b"\x0f\x04\x5a\x00")
 
@@ -74,10 +74,11 @@ def _pack(
     texts: dict[str, bytes], layout: Layout, times: dict[str, int], archives: list[Path], job: Path
 ) -> None:
     with job.open("wb") as out:
-        places = map(PurePosixPath, (*layout.files, *layout.links))
-        out.writelines(cpio.parents_of([*places, *(PurePosixPath(f, "_") for f in layout.folders)]))
+        # These come first, since the last of them may mount a device on the working folder.
         for name, text in texts.items():
             out.write(cpio.member(name, stat.S_IFREG | 0o644, text))
+        places = map(PurePosixPath, (*layout.files, *layout.links))
+        out.writelines(cpio.parents_of([*places, *(PurePosixPath(f, "_") for f in layout.folders)]))
         for name, path in layout.files.items():
             cpio.write_file(out, name, stat.S_IFREG | 0o755, path, times.get(name, 0) % 2**32)
         for name, target in layout.links.items():
@@ -102,14 +103,18 @@ def job_of(config: Config, is_launched: bool | None = None) -> Job:
     texts = {"/job": b"".join(os.fsencode(word) + b"\0" for word in words)}
     if len(words) > MAX_ARGUMENTS or len(texts["/job"]) > MAX_COMMAND_BYTES:
         raise BadInputError(f"a command has at most {MAX_ARGUMENTS} words and 64 KiB")
-    if config["kernel.swap_mib"]:
-        texts[SWAP_SIZE] = b"%d" % (config["kernel.swap_mib"] << 20)
+    texts |= storage_files(config)
 
     layout, archives = layout.unpackable(), _archives(config)
     cpio.check_sizes(layout.files.values())
     check_room(config, occupied_mib([*layout.files.values(), *archives]))
     times = {name: dated[path] for name, path in layout.files.items() if path in dated}
-    inputs = [words, config["kernel.swap_mib"], times, layout.links, sorted(layout.folders)]
+    inputs = [
+        {name: text.hex() for name, text in texts.items()},
+        times,
+        layout.links,
+        sorted(layout.folders),
+    ]
     inputs += [{name: hash_file(path) for name, path in layout.files.items()}]
     inputs += map(hash_file, archives)
     packed = cached("job", inputs, lambda to: _pack(texts, layout, times, archives, to / "job"))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from faultfloor.build.libraries import image_bytes, libraries_if_program
 from faultfloor.build.trees import own_tree
+from faultfloor.config.devices import FILES, KIND
 from faultfloor.config.parameters import MAX_MEMORY_MIB
 from faultfloor.config.resolve import SET_FOR_THIS_RUN, Config
 from faultfloor.errors import BadInputError
@@ -18,6 +19,8 @@ PAGE = 4096
 HEAP_MIB = 256
 # Libraries and our own programs, where they have not been counted.
 SPARE_MIB = 16
+# What Linux needs beside a device.
+LEAST_MIB = 64
 
 
 def occupied_mib(files: Iterable[Path]) -> float:
@@ -60,13 +63,23 @@ def _wanted_mib(config: Config) -> int:
 
 def with_memory(config: Config) -> Config:
     """`config`, with more memory if its workload needs that and the user has chosen no size."""
-    if KEY in config.machine.settings or config.settings[KEY].note in (SET_FOR_THIS_RUN, SIZED):
-        return config
-    # A missing file is refused with the job.
-    with suppress(FileNotFoundError):
-        if (wanted := _wanted_mib(config)) > config[KEY]:
-            return config.with_values({KEY: wanted}, note=SIZED)
-    return config
+    # What a backing device holds lies in the guest's memory too.
+    device = config[FILES] + config["kernel.swap_mib"] if config[KIND] else 0
+    size = config[KEY]
+    if KEY not in config.machine.settings and config.settings[KEY].note not in (
+        SET_FOR_THIS_RUN,
+        SIZED,
+    ):
+        # A missing file is refused with the job.
+        with suppress(FileNotFoundError):
+            size = max(size, _wanted_mib(config))
+        size = min(1 << (size + device - 1).bit_length(), MAX_MEMORY_MIB) if device else size
+    if device and size < device + LEAST_MIB:
+        raise BadInputError(
+            f"the device's {device} MiB of swap and files lie in the guest's memory, so {KEY} must "
+            f"be {device + LEAST_MIB} or more. It can be at most {MAX_MEMORY_MIB}."
+        )
+    return config.with_values({KEY: size}, note=SIZED) if size > config[KEY] else config
 
 
 def more_memory(size_mib: int) -> str:

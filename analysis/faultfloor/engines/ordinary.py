@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from faultfloor.build.images import kernel_symbols
+from faultfloor.config.devices import KIND
 from faultfloor.config.resolve import SET_FOR_THIS_RUN, Config
 from faultfloor.errors import BadInputError
 
@@ -15,12 +16,15 @@ def with_ordinary_kernel(config: Config, kernel: Path | None) -> Config:
     """`config`, whose switches have had their say. `kernel` is the user's own."""
     workload, build = config.workload, config[KEY]
     if kernel:
+        if config[KIND]:
+            raise BadInputError(f"{KIND} needs our own kernel, which has the device's driver")
         if config[SWAP] and not kernel_symbols(kernel).keys() >= SWAP_SYMBOLS:
             raise BadInputError(
                 f"{SWAP} needs CONFIG_SWAP=y and CONFIG_ZRAM=y of --kernel {kernel}"
             )
         return config
-    needy = SWAP if config[SWAP] else workload.name if workload.kernel else None
+    storage = next((key for key in (KIND, SWAP) if config[key]), None)
+    needy = storage or (workload.name if workload.kernel else None)
     if config["guest.bits"] != 64 and (needy or build == ORDINARY):
         what = needy or f"{KEY} = {ORDINARY}"
         raise BadInputError(f"{what} needs a 64-bit guest. Add --set guest.bits=64.")
@@ -30,7 +34,7 @@ def with_ordinary_kernel(config: Config, kernel: Path | None) -> Config:
         return config.with_values({KEY: ORDINARY}, note=f"chosen for {needy}")
     # Many programs do without, and so may a workload whose user says so.
     why = config.settings[KEY].note
-    if config[SWAP] or not (workload.is_users or why == SET_FOR_THIS_RUN):
+    if storage or not (workload.is_users or why == SET_FOR_THIS_RUN):
         raise BadInputError(f"{needy} needs the {ORDINARY} kernel, but {KEY} = {build}: {why}")
     return config
 

@@ -26,7 +26,7 @@ BOOT = {
     "kernel.memcg": ("cgroup_disable=memory", "", "__mem_cgroup_charge"),
 }
 BEYOND_QEMU = {
-    "kernel.clearing": "its guest's clock counts instructions, so it has no real idle time",
+    "kernel.clearing": "it cannot flush a line from its caches",
     "kernel.uncached_idle": "it has no uncached mode",
 }
 

@@ -15,9 +15,12 @@ from faultfloor.studies.file import WorkloadEntry
 LOOPS = "core-kernel"
 # These time single instructions, and stand for no program.
 MEASURING = {LOOPS, "crossings", "instruction-loops", "page-fill", "pointer-chase", "probes"}
-# These need idle time or several cores, which only gem5 has. `investigate` runs them.
+# These need clearing while idle or several cores, which only gem5 has. `investigate` runs them.
 GEM5_ONLY = {"exec-rate-dynamic", "exec-rate-static", "fill-rate", "idle-bursts"}
-LONG = ("kbuild-compile", "kbuild-noop", "node-start", "python-start", "redis-snapshot", "sqlite")
+LONG = (
+    *("kbuild-compile", "kbuild-noop", "node-start", "python-start"),
+    *("redis-latency", "redis-snapshot", "sqlite"),
+)
 
 
 @dataclass(frozen=True)

@@ -204,6 +204,6 @@ def load_comparison(path: PathName) -> pd.DataFrame:
     else:
         rows = load_table(path, SCHEMA)
         table = from_report(rows if "roi.cycles" in rows else _migrated(rows), SAME)
-    if compared(table)["speedup"].isna().any():
+    if compared(table)[["roi.cycles", "reference_cycles"]].isna().any(axis=None):
         raise BadInputError(f"{path} lacks the cycles of a run, or of its baseline")
     return table

@@ -48,9 +48,9 @@ def _times(runs: pd.DataFrame, workloads: int) -> Iterator[_Time]:
     for design, rows in runs.groupby("design", sort=False):
         divisions = [division_in(cell) for cell in rows["division"] if cell]
         divisions = [each for each in divisions if each.region is not None]
-        if len(divisions) < workloads or rows["speedup"].isna().any():
+        if len(divisions) < workloads or rows["speedup_least"].isna().any():
             continue
-        scale = 100 / rows["reference_cycles"].to_numpy() / workloads
+        scale = 100 / (rows["speedup"] * rows["roi.cycles"]).to_numpy() / workloads
         forms, stalls = zip(*(linear(each, each.region or {}) for each in divisions), strict=True)
         simulated = float(scale @ rows["roi.cycles"].to_numpy())
         margin = (100 / rows["speedup_low"] - 100 / rows["speedup"]).sum() / workloads

@@ -10,6 +10,7 @@ from faultfloor.engines.sampling import speedup_interval
 from faultfloor.errors import BadInputError
 from faultfloor.metrics import axes
 from faultfloor.metrics.ranges import speedup_ranges
+from faultfloor.metrics.rates import UNEQUAL, WORK, rate_ratios
 
 RANGE = ("speedup_least", "speedup_most")
 INTERVAL = ("speedup_low", "speedup_high")
@@ -19,7 +20,9 @@ OPTIONAL: dict[str, Any] = {
     "seed": np.nan,
     "division": "",
     "jackknife": "",
-    "fitted_cycles": np.nan,
+    "cause": "",
+    "work.better": "",
+    **dict.fromkeys(("fitted_cycles", *WORK), np.nan),
 }
 
 Candidates = tuple[pd.DataFrame, list[str]]
@@ -98,27 +101,34 @@ def compared(table: pd.DataFrame, against: Values | None = None) -> pd.DataFrame
     """As `speedups`, with the references' own rows too."""
     table = axes.prepared(table, "workload", "design", "roi.cycles")
     table = table.assign(**{name: OPTIONAL[name] for name in OPTIONAL if name not in table})
-    axes.require_numbers(table, "roi.cycles", "fitted_cycles")
+    axes.require_numbers(table, "roi.cycles", "fitted_cycles", *WORK)
     # Joined tables may have the same point.
     same = [*axes.point_axes(table), "role", "engine", "roi.cycles"]
     rows = table.drop_duplicates(same, ignore_index=True)
     chosen = _usual_candidates(rows) if against is None else _chosen_candidates(rows, against)
     theirs = _references(rows, chosen)
     before, after = theirs["roi.cycles"], rows["roi.cycles"]
-    fitted = theirs["fitted_cycles"] - rows["fitted_cycles"]
+    rates = rate_ratios(rows, theirs)
+    speedup, is_refused = rates["speedup"], rates["cause"] != ""
+    # What one of the point's cycles is worth in the reference's. A score has no such parts.
+    worth = (before / after / speedup).where(rates["basis"] != "score")
+    fitted = 100 * (theirs["fitted_cycles"] - worth * rows["fitted_cycles"]) / before
+    status = rows["status"].mask((rows["status"] == "done") & before.isna(), "no reference")
     ranges = speedup_ranges(theirs["division"], before, rows["division"], after)
     naming = ["design", *axes.design_keys(rows), *axes.present(rows, ["set"])]
     pages = "guest.allocated_pages"
     return rows.assign(
-        status=rows["status"].mask((rows["status"] == "done") & before.isna(), "no reference"),
+        status=status.mask(is_refused, UNEQUAL),
+        cause=rows["cause"].mask(is_refused, rates["cause"]),
         stale=rows["stale"] | theirs["stale"].eq(True),
         reference=axes.described(theirs, naming),
         reference_cycles=before,
-        speedup=before / after,
-        **dict(zip(RANGE, ranges, strict=True)),
-        **dict(zip(INTERVAL, _intervals(rows, theirs), strict=True)),
-        work_percent=100 * (before - after - fitted) / before,
-        fitted_percent=100 * fitted / before,
+        speedup=speedup,
+        basis=rates["basis"],
+        **dict(zip(RANGE, ranges / worth.to_numpy(), strict=True)),
+        **dict(zip(INTERVAL, _intervals(rows, theirs) / worth.to_numpy(), strict=True)),
+        work_percent=100 - 100 / speedup - fitted,
+        fitted_percent=fitted,
         extra_kib=4 * (rows[pages] - theirs[pages]) if pages in rows else np.nan,
     )
 
@@ -130,6 +140,10 @@ def speedups(table: pd.DataFrame, against: Values | None = None) -> pd.DataFrame
     That is the study's reference, or else the baseline, or the point that differs only in having
     the values of `against`. It is always of the point's own engine. Where either has no result,
     `speedup` is empty and `status` says why.
+
+    It compares work a second, and `basis` says how: by the `time` of the same work, by the `units`
+    that the program counted, or by its `score`. Runs that did unequal work and have neither get no
+    speed-up, and `cause` says so.
 
     `speedup_least` and `speedup_most` are the range over the divisions that the evidence allows.
     Where runs are sampled, `speedup_low` and `speedup_high` are the 95% confidence interval.

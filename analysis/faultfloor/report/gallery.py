@@ -10,10 +10,10 @@ from faultfloor.metrics.means import geomeans, intervals
 from faultfloor.metrics.pareto import CONFIRMED, error_summary, pareto, screening_errors
 from faultfloor.metrics.sensitivity import can_analyse, sensitivity
 from faultfloor.metrics.speedups import RANGE, has_references, plain_baselines, speedups
-from faultfloor.report import fronts, grouped, points, space
+from faultfloor.report import fronts, grouped, points, space, tails
 from faultfloor.report.labels import differing, swept_keys
 from faultfloor.report.paper import Chart, PaperFigure, inches
-from faultfloor.tables.columns import FIGURES, NAMES, own_reports, varied_keys
+from faultfloor.tables.columns import FIGURES, LATENCY_COLUMNS, NAMES, own_reports, varied_keys
 
 TARGETS = (1.01, 1.05, 1.1, 1.25, 1.5, 2.0)
 MOST_ROWS, MOST_PANELS, MOST_MEANS = 12, 6, 60
@@ -83,6 +83,7 @@ class Gallery:
         inches(width)
         table = axes.prepared(table, *NEEDED)
         self.table, self.folders, self.width = table, paths_of(folder, "folder"), width
+        self.with_latencies = table[table.reindex(columns=LATENCY_COLUMNS).notna().all(axis=1)]
         self.has_reference = has_references(table)
         self.is_confirmed = bool(table["role"].isin(CONFIRMED).any())
         self.points = speedups(table) if self.has_reference else table
@@ -128,6 +129,14 @@ class Gallery:
         shown = _spread(rows, points.MOST_LINES - 1)
         chart = points.latency_chart(latencies(shown, self.folders), width=self.width)
         return self._noting(chart, shown, rows)
+
+    def tails(self) -> Chart | None:
+        if (rows := self.with_latencies).empty:
+            return None
+        if len(rows) > points.MOST_LINES:
+            rows = first_of(rows, [*axes.workload_axes(rows), *axes.system_axes(rows), "seed"])
+        shown = _spread(rows, points.MOST_LINES)
+        return self._noting(tails.tail_chart(shown, self.width), shown, self.with_latencies)
 
     def speedups(self) -> Chart | None:
         """Of a study with confirmations, the front on gem5."""
@@ -185,7 +194,7 @@ class Gallery:
         return self._noting(space.screening_chart(errors, self.width), errors, errors)
 
     def charts(self) -> dict[str, Chart]:
-        drawings = (self.breakdown, self.latency, self.speedups, self.heatmap)
+        drawings = (self.breakdown, self.latency, self.tails, self.speedups, self.heatmap)
         more = (self.pareto, self.sensitivity, self.screening)
         return {draw.__name__: chart for draw in (*drawings, *more) if (chart := draw())}
 
@@ -207,11 +216,14 @@ class Gallery:
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Each has every swept key that its rows set, and the names in which they differ."""
+        tables = {}
+        if len(self.with_latencies):
+            tables["percentiles"] = _narrowed(self.with_latencies, [*LATENCY_COLUMNS])
         if not self.has_reference:
             figures = ["roi.cycles", "faults.entry_cycles", "faults.return_cycles"]
-            return {"points": _narrowed(self.table, [*figures, *own_reports(self.table)])}
+            return tables | {"points": _narrowed(self.table, [*figures, *own_reports(self.table)])}
         shown = ["storage_bits", "screened_maker", "screened_speedup", *SPEEDUP, "error_percent"]
-        tables = {"front": _narrowed(self.front(), shown)}
+        tables["front"] = _narrowed(self.front(), shown)
         if len(self.means) <= MOST_MEANS:
             tables["means"] = _narrowed(self.means, ["storage_bits", *SPEEDUP])
         if reports := own_reports(self.table):

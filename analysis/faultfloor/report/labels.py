@@ -28,6 +28,10 @@ TITLES = {
     "target_speedup": "target speed-up",
     "required_cycles": "required floor (cycles)",
     "roi.cycles": "cycles",
+    "latency.median_ns": "median (ns)",
+    "latency.p99_ns": "99th percentile (ns)",
+    "latency.p999_ns": "99.9th percentile (ns)",
+    "latency.max_ns": "maximum (ns)",
     "faults.entry_cycles": "entry (cycles)",
     "faults.return_cycles": "return (cycles)",
 }

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from faultfloor.config import parameters
 from faultfloor.config.core import CORE, QEMU
+from faultfloor.config.devices import DEVICE
 from faultfloor.config.evidence import WORK
 from faultfloor.config.instructions import CLASSES, INSTRUCTIONS
 from faultfloor.config.mechanisms import load_mechanism, mechanism_names, parameters_of
@@ -92,10 +93,12 @@ def parameters_page() -> str:
         "The kernel and its switches": "A mitigation that is unset is off in our kernels, and "
         "left to a `--kernel`.\n\n"
         + _keys(parameters.KERNEL | parameters.MITIGATIONS | parameters.SWITCHES),
+        "Backing device": _keys(DEVICE),
         "Mechanisms": "Only a design that selects the mechanism has these.\n\n"
         + _keys(parameters_of(map(load_mechanism, mechanism_names()))),
         "The QEMU engine's core": _keys(QEMU),
         "Sampling, on gem5": _keys(parameters.SAMPLING),
+        "Score": _keys(parameters.SCORE),
         "Run": _keys(parameters.RUN),
     }
     for workload in map(load_workload, workload_names()):

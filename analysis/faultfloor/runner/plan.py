@@ -54,7 +54,7 @@ def guest_of(point: Point) -> object:
         (key, value)
         for key, value in point.values
         if parameters[key].guest_visible
-        or key.startswith(("workload.", "kernel."))
+        or key.startswith(("workload.", "kernel.", "device."))
         # A replay's plan also depends on the speed of the machine.
         or (TRACE_KEY in parameters and key not in COSTS)
     )

@@ -213,11 +213,11 @@ class _Expansion:
 
     def _check(self, point: Point) -> None:
         with self._blaming(point.title):
-            config = self.engines.checked(point)
             given = dict((*point.fixed, *point.values, *point.costs))
-            if config["microcode"] == "stock":
+            if given.get("microcode", point.base["microcode"]) == "stock":
                 for key in (key for key in given if key in COSTS or key in STRINGS):
                     raise BadInputError(f"{key} has no effect on stock microcode")
+            config = self.engines.checked(point)
             if point.costs and (cause := repricing.obstacle(config.flat())):
                 raise BadInputError(f"reprice: this run cannot be re-priced: {cause}")
 

@@ -26,7 +26,18 @@ FIGURES = (
 )
 MPKI_COLUMNS = tuple(f"mpki.{name}" for name in MISSES)
 STAGE_COLUMNS = tuple(f"stages.{stage}" for stage in STAGE_KEYS)
-MEASURED = (*FIGURES, "fitted_cycles", *MPKI_COLUMNS, *STAGE_COLUMNS)
+WORK_COLUMNS = ("work.instructions", "work.units", "work.score")
+LATENCY_COLUMNS = tuple(f"latency.{name}_ns" for name in ("median", "p99", "p999", "max"))
+MEASURED = (
+    *FIGURES,
+    "clock_mhz",
+    "fitted_cycles",
+    *WORK_COLUMNS,
+    "latency.count",
+    *LATENCY_COLUMNS,
+    *MPKI_COLUMNS,
+    *STAGE_COLUMNS,
+)
 PROVENANCE = ("provenance.model", "provenance.simulator", "provenance.kernel", "provenance.commit")
 
 # A study's keys follow `LEADING`, and what its guests and mechanisms report follows `MIDDLE`.
@@ -37,9 +48,18 @@ MIDDLE = (
 )
 TRAILING = (
     *("cause", "run", "folder", "sampler", *PROVENANCE),
-    *("caveats", "division", "jackknife", "inputs", "format"),
+    *(
+        "work.better",
+        "latency.distribution",
+        "caveats",
+        "division",
+        "jackknife",
+        "inputs",
+        "format",
+    ),
 )
 COLUMNS = (*LEADING, *MIDDLE, *TRAILING)
+DIGITS = {"faults.floor_share": 8, "work.score": 15}
 FLAGS = ("repriced", "what_if")
 COUNTS = ("seed", "sample", "cores", "storage_bits", "format")
 TEXTS = tuple(name for name in COLUMNS if name not in (*FLAGS, *COUNTS, *MEASURED))
@@ -90,7 +110,7 @@ def fixed_cells(
     `arguments` tells two sizes of a workload apart, and `set` two variants of a machine. The keys
     `of_workload` were set for that workload alone.
     """
-    keys = sorted(key for key in {*fixed} if not key.startswith("limits."))
+    keys = sorted(key for key in {*fixed} if not key.startswith(("limits.", "score.")))
     sized = [key for key in keys if is_mechanism_key(key)]
     own = [key for key in keys if key not in sized and (is_workload_key(key) or key in of_workload)]
     words = {key: f"{key}={show(flat[key])}" for key in keys}
@@ -116,8 +136,7 @@ def completed(table: pd.DataFrame) -> pd.DataFrame:
         elif name in FLAGS:
             column = column.isin([True, "true", "True", "TRUE"])
         elif name in MEASURED or name in reported:
-            digits = 8 if name == "faults.floor_share" else 3
-            column = pd.to_numeric(column).astype(float).round(digits)
+            column = pd.to_numeric(column).astype(float).round(DIGITS.get(name, 3))
         elif name in COUNTS or name in keys:
             with suppress(ValueError):
                 column = pd.to_numeric(column)

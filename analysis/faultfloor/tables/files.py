@@ -28,7 +28,8 @@ SCHEMA = Schema(
     (*NEEDED, *OPTIONAL),
     (*COUNTS, *FIGURES),
     {*OPTIONAL, *COUNTS, *FIGURES} - {"format"},
-    other_numbers=r"(mpki|stages|mechanisms)\..+|guest\.(?!bits$).+|fitted_cycles",
+    other_numbers=r"(mpki|stages|mechanisms)\..+|"
+    r"(work|latency)\.(?!better|distribution).+|clock_mhz|guest\.(?!bits$).+|fitted_cycles",
     patterns={
         "status": "|".join(STATUSES),
         "role": "|".join(ROLES),

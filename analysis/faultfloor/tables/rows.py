@@ -21,6 +21,7 @@ from faultfloor.storage import hash_value
 from faultfloor.store import HASH_DIGITS, Store
 from faultfloor.tables.columns import (
     FIGURES,
+    LATENCY_COLUMNS,
     MEASURED,
     PROVENANCE,
     STAGE_COLUMNS,
@@ -35,6 +36,7 @@ from faultfloor.tables.csv_files import with_staleness
 
 OUTCOME = (
     *("status", "cause", "maker", *MEASURED, *PROVENANCE),
+    *("work.better", "latency.distribution"),
     *("caveats", "division", "jackknife", "inputs"),
 )
 ATTRIBUTES = [name for name in FIGURES if not is_reported(name)]
@@ -42,13 +44,17 @@ _figures = attrgetter(*(name.replace("cycles.return", "cycles.return_") for name
 
 
 def _outcome(result: Summary) -> dict[str, Any]:
-    made, faults = result.provenance, result.faults
+    made, faults, latency = result.provenance, result.faults, result.latency
     sources = (made.get(key, "") for key in ("model", result.engine, "kernel", "commit"))
     return {
         "status": "done",
         "maker": result.maker,
         **dict(zip(ATTRIBUTES, _figures(result), strict=True)),
+        "clock_mhz": result.clock_mhz,
         "fitted_cycles": result.fitted_cycles,
+        **{f"work.{name}": value for name, value in result.work or ()},
+        **{f"latency.{name}": value for name, value in latency or ()},
+        "latency.distribution": " ".join(map(str, latency.distribution)) if latency else "",
         **{f"mpki.{name}": value for name, value in result.mpki.items()},
         **{f"stages.entry.{name}": cycles for name, cycles in faults.entry_stages.items()},
         **{f"stages.return.{name}": cycles for name, cycles in faults.return_stages.items()},
@@ -81,6 +87,9 @@ def _with_accounts(result: Result, folder: Path) -> Result:
 
 def _repriced(rows: pd.DataFrame, result: Result) -> pd.DataFrame:
     """The cells in which these points differ from `result`, the run that they share."""
+    if cause := repricing.obstacle_in(result):
+        refusal = {"status": "failed", "cause": f"it cannot be re-priced: {cause}"}
+        return pd.DataFrame(np.nan, rows.index, list(MEASURED)).assign(**refusal)
     keys = [key for key in varied_keys(rows) if key in repricing.KEYS]
     costs = {key: pd.to_numeric(rows[key], errors="coerce").to_numpy(float) for key in keys}
     predicted = repricing.reprice_points(result, costs).set_index(rows.index)
@@ -88,7 +97,12 @@ def _repriced(rows: pd.DataFrame, result: Result) -> pd.DataFrame:
     cells = cells.round({name: 0 for name in cells.columns if not name.startswith("faults.")})
     # What the guest reported may be a time.
     unknown = [name for name in rows if str(name).startswith("guest.") and is_reported(name)]
-    unknown = [*STAGE_COLUMNS, *(name for name in unknown if name not in FIGURES)]
+    unknown = [
+        *STAGE_COLUMNS,
+        "latency.count",
+        *LATENCY_COLUMNS,
+        *(name for name in unknown if name not in FIGURES),
+    ]
     # The run does not say which system instructions lay inside which handler.
     if not all(key.startswith(("entry.", "return.")) for key in keys):
         unknown.append("faults.handler_cycles")
@@ -116,8 +130,8 @@ def filled(layout: pd.DataFrame, store: Store) -> pd.DataFrame:
     table = completed(layout.drop(columns=earlier).join(found, on="folder"))
     groups = table[table["repriced"] & (table["status"] == "done")].groupby("folder")
     if parts := [_repriced(rows, base) for folder, rows in groups if (base := bases[folder])]:
-        cells = pd.concat(parts)
-        table.loc[cells.index, list(cells)] = cells
+        for cells in parts:
+            table.loc[cells.index, list(cells)] = cells
         table = completed(table)
     return table
 

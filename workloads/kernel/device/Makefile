@@ -1,0 +1,2 @@
+obj-y += backing.o
+ccflags-y += -Werror
