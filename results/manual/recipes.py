@@ -20,6 +20,7 @@ from manual import (
     probes,
     replays,
     sampling,
+    timing,
     virtualization,
     workloads,
 )
@@ -50,6 +51,9 @@ RECIPES = {
     "replays": Recipe(replays.store, 1, False),
     "survey-quick": Recipe(partial(workloads.store, "quick"), 3, False),
     "delivery": Recipe(partial(design_space.store, "delivery"), 1, False),
+    "device": Recipe(partial(design_space.store, "device"), 2, False),
+    "benchmarks": Recipe(timing.store_benchmarks, 10),
+    "tails": Recipe(partial(design_space.store, "tails"), 4, False),
     "design-space": Recipe(partial(design_space.store, "design-space"), 50),
     "clearing": Recipe(partial(_investigate, "clearing"), 10),
     "cores": Recipe(partial(_investigate, "cores"), 35),
@@ -72,6 +76,9 @@ DRAWINGS = (
     virtualization.exhibits,
     design_space.design_space,
     design_space.delivery,
+    timing.tails,
+    timing.device,
+    timing.benchmarks,
     headlines.exhibits,
     accuracy.exhibits,
 )
