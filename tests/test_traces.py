@@ -363,3 +363,40 @@ def test_a_trace_of_the_first_format_opens_whole(path):
     assert stored["format"] == 1
     assert read_header(path).model_dump().items() >= stored.items()
     assert [(ROW % fault).rstrip() for fault in read_faults(path)] == rows
+
+
+def test_faults_that_are_printed_like_calls_are_read(tmp_path):
+    text = """Attaching 3 probes...
+mmap("my-app-4100", fd=-1, len=8192, ret=0x7F0000010000)
+page_fault_user("my-app-4100", address=0x7F0000010008, ip=0x401200)
+page_fault_kernel("my-app-4100", address=0x7F0000011008, ip=0xFFFFFFFF81000000)
+page_fault_user("helper-4177", address=0x1C2D000, ip=0x7F00004A11C0)
+"""
+    header, faults = imported(tmp_path, text)
+    assert [(each.process, each.address, each.mode) for each in faults] == [
+        (4100, 0x7F0000010008, "user"),
+        (4100, 0x7F0000011008, "kernel"),
+        (4177, 0x1C2D000, "user"),
+    ]
+    assert "access" in header.not_recorded
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        'time_us,pid,address\n"1,000.5",70,0x401000\n"1,002.5",71,0x402000\n',
+        "time_us;pid;address\n1.000,5;70;0x401000\n1.002,5;71;0x402000\n",
+        'time_ns,pid,address\n"999,000",70,0x401000\n"1,001,000",71,0x402000\n',
+        "time_us,pid,address\n1.0,70.0,0x401000\n3.0,71.0,0x402000\n",
+        "time_us,pid,address,write\n1.0,70.0,4198400.0,1.0\n3.0,71.0,4202496.0,0.0\n",
+    ],
+)
+def test_a_table_reads_the_same_with_thousands_or_with_whole_numbers_as_floats(tmp_path, rows):
+    _, faults = imported(tmp_path, rows)
+    assert [(each.process, each.address) for each in faults] == [(70, 0x401000), (71, 0x402000)]
+    assert faults[1].gap == 2000
+
+
+def test_a_comma_that_has_two_readings_is_refused(tmp_path):
+    with pytest.raises(BadInputError, match="thousands or decimals"):
+        imported(tmp_path, 'time_us,address\n"1,000",0x401000\n"1,002",0x402000\n')

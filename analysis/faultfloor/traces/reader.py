@@ -18,7 +18,7 @@ from faultfloor.traces.counter import find_counter
 from faultfloor.traces.format import MAGIC, Batch, Change, Fault, Source, batched
 from faultfloor.traces.perf_trace import find_perf_trace
 from faultfloor.traces.samples import NO_ADDRESS, USER_ONLY, Layout, Samples, UnusableError
-from faultfloor.traces.tables import find_table
+from faultfloor.traces.tables import find_calls, find_table
 from faultfloor.traces.tasks import FOLLOWED, Tasks
 from faultfloor.traces.tracepoints import find_tracepoints
 
@@ -103,7 +103,8 @@ class TextReader:
         return BadInputError(f"{self.name}{f', line {line}' if line else ''}: {cause}")
 
     def _choose(self, lines: str) -> Layout | None:
-        finders = [find_tracepoints, find_perf_trace, find_counter]
+        calls = functools.partial(find_calls, radix=self.radix)
+        finders = [find_tracepoints, calls, find_perf_trace, find_counter]
         if not self.number:
             finders.insert(0, functools.partial(find_table, radix=self.radix))
         refusal = None

@@ -58,6 +58,11 @@ RESERVED_BIT = 8
 # Comments, empty rows, and what bpftrace prints by itself.
 NO_ROW = r"[\s,;\"]*$|\s*#|Attach(?:ing|ed) \d+ probe|@|Lost \d+ events"
 NUMBER = re.compile(r"(?:0x)?[0-9a-f]{1,16}|\d{17,20}")
+# A table that has passed through pandas or R may have a whole number as 70.0.
+WHOLE = re.compile(r"(\d+)[.,]0+")
+GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+")
+# A line such as `page_fault_user("app-70", address=0x401000, ip=0x401200)`.
+CALL = re.compile(r"page_fault_(user|kernel)\((?:\".*[-/](\d+)\")?(.*\baddress=.*)\)\s*")
 # So many decimal digits would be no user's address in hexadecimal.
 DECIMAL_DIGITS = 13
 
@@ -106,7 +111,7 @@ class Table(Layout):
             for role, known in COLUMNS.items()
             if (best := next((name for name in known if name in names), None))
         }
-        table = [row for row in (_cells(row, separator) for row in rows) if len(row) >= self.width]
+        table = [row for row in map(self._cells, rows) if len(row) >= self.width]
 
         def column(index: int) -> list[str]:
             return [row[index] for row in table]
@@ -116,15 +121,37 @@ class Table(Layout):
             raise UnusableError(
                 f"a spreadsheet has rounded an address to {rounded[0]}. Export them again, with 0x."
             )
-        self.radix = _radix("address", addresses, radix)
+        self.radix = (
+            10 if any(map(WHOLE.fullmatch, addresses)) else _radix("address", addresses, radix)
+        )
         # Such names as `type` and `page` may mean something else.
         for role in WORDS.keys() & self.columns.keys():
             cells = column(self.columns[role])
             if not any(WORDS[role].get(cell, cell) in VALUES[role] for cell in cells):
                 self.warn(f"The column `{names[self.columns.pop(role)]}` was not understood.")
         self.unit = self._find_time(names, table)
+        self.thousands = self._thousands(column(self.columns["time"])) if self.unit else ""
         used = set(self.columns.values())
+        others = (column(index) for role, index in self.columns.items() if role != "time")
+        self.has_floats = any(WHOLE.fullmatch(cell) for cells in others for cell in cells)
         self.unused = [name for index, name in enumerate(names) if name and index not in used]
+
+    def _cells(self, line: str) -> list[str]:
+        return _cells(line, self.separator)
+
+    def _thousands(self, times: list[str]) -> str:
+        """What separates the thousands of these times, if anything does."""
+        for time in times:
+            marks = re.findall("[.,]", time)
+            if len(marks) > 1:
+                return str(marks[0])
+        commas = [time for time in times if "," in time]
+        if commas and self.separator != ";" and all(map(GROUPED.fullmatch, commas)):
+            raise UnusableError(
+                f"the comma of the time {commas[0]} may separate thousands or decimals. Write the "
+                "times without commas."
+            )
+        return ""
 
     def _find_time(self, names: list[str], table: list[list[str]]) -> int:
         """Returns its unit, or 0 if there is none."""
@@ -188,12 +215,15 @@ class Table(Layout):
         return kind_text(**kind)
 
     def _fault(self, line: str) -> tuple[int, int, str, str, int]:
-        cells = _cells(line, self.separator)
+        cells = self._cells(line)
         if len(cells) < self.width or any(cells[self.width :]):
             raise ValueError
         row = {role: cells[index] for role, index in self.columns.items()}
+        digits = row.pop("time", "0").replace(self.thousands, "").replace(",", ".")
+        time = int(Decimal(digits) * self.unit)
+        for role, cell in row.items() if self.has_floats else ():
+            row[role] = whole[1] if (whole := WHOLE.fullmatch(cell)) else cell
         address = self._address(row["address"])
-        time = int(Decimal(row["time"].replace(",", ".")) * self.unit) if self.unit else 0
         if not 0 <= time < 1 << 63:
             raise ValueError
         owner = row.get("process") or "0"
@@ -219,6 +249,31 @@ class Table(Layout):
         process, time, address, kind, major = list(zip(*faults, strict=True)) or [()] * 5
         times = np.array(time, np.int64)
         return Samples(process, process, times, list(address), list(kind), sum(major), between)
+
+
+class Calls(Table):
+    """Faults as a script of bpftrace's may print them: like calls, with named fields."""
+
+    def __init__(self, found: Source, rows: list[str], radix: int | None) -> None:
+        self.names = list(self._fields(rows[0]))
+        super().__init__(found, self.names, ",", rows, radix, [])
+        self.damaged = re.compile(r"^page_fault_", re.MULTILINE)
+
+    @staticmethod
+    def _fields(line: str) -> dict[str, str]:
+        if not (call := CALL.fullmatch(line.lower())):
+            return {}
+        task = {"pid": call[2]} if call[2] else {}
+        return {"mode": call[1], **task, **dict(re.findall(r"(\w+)=([^\s,]+)", call[3]))}
+
+    def _cells(self, line: str) -> list[str]:
+        fields = self._fields(line)
+        return [fields[name] for name in self.names if name in fields]
+
+
+def find_calls(lines: str, found: Source, radix: int | None) -> Layout | None:
+    rows = [row for row in lines.split("\n", FIRST_LINES)[:-1] if CALL.fullmatch(row)]
+    return Calls(found, rows, radix) if rows else None
 
 
 def _names(line: str) -> tuple[list[str], str] | None:

@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import re
 import shutil
 import tempfile
 import zlib
@@ -14,22 +13,6 @@ from faultfloor.traces.perf_data import import_perf_data
 from faultfloor.traces.reader import TextReader
 
 PERF_MAGIC, GZIP_MAGIC = b"PERFILE2", b"\x1f\x8b"
-
-# Patterns for the default layouts, which release 0.1 offers to scripts.
-STAMP = re.compile(
-    r"(?:^|[\s-])(\d+)(?:/\d+)?\s+(?:\(\s*([\d-]+)\)\s+)?(?:\[\d+\]\s+)?(?:[a-zA-Z.][\w.]{3,4}\s+)?"
-    r"(\d+)\.:\s+(?:(\d+)\s+)?(?:[\w-]+:)?$"
-)
-FRACTION = re.compile(r"(.*)[.,](\d+):(.*)")
-TRACEPOINT = re.compile(r"(user|kernel):\s+address=(\S+)\s+ip=\S+\s+error_code=0x([0-9a-f]+)\s*$")
-COUNTER_NAME = re.compile(
-    r"\b(?:page-|minor-|major-)?faults(?:/[^/]*/)?:(?:[a-zA-Z]{1,4}:)?(?=\s|$)"
-)
-COUNTER = re.compile(r"\s*([0-9a-f]+)(?: \S.*? \((.*?)\)+)?(?:\s+([0-9a-f]+)(?:\s.*)?)?\s*$")
-PERF_TRACE = re.compile(
-    r"\s*(\d+)[.,](\d+)\s*(?:\(.*?\))?:? (?:.*/(\d+) )?\s*(min|maj)fault \[.*\] => "
-    r"(?:(.*)@)?0x([0-9a-f]+) \(([dx?])(.)\)\s*$"
-)
 
 
 def _is_packed_perf_data(start: bytes) -> bool:
