@@ -10,6 +10,7 @@ import pytest
 from faultfloor import api, progress
 from faultfloor.build.libraries import chosen_workload
 from faultfloor.config.resolve import resolve
+from faultfloor.config.workloads import program_workload
 from faultfloor.engines.engine import choose_engine
 from faultfloor.engines.host_files import host_files
 from faultfloor.engines.job import job_of
@@ -283,3 +284,40 @@ def test_a_go_program_reads_a_file():
     Path("text").write_text("12345")
     run(program="read", args=["text"])
     assert output() == "read 5\n"
+
+
+def test_files_keep_their_permissions_and_times_and_a_pattern_brings_its_files():
+    for name, mode in {"data/a.txt": 0o664, "data/b.txt": 0o400, "data/c.csv": 0o644}.items():
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(name)
+        Path(name).chmod(mode)
+        os.utime(name, (0, 1_234_567_890))
+    run(shell="stat -c '%n %a %Y' data/*.txt; ls data")
+    kept = ["data/a.txt 664 1234567890", "data/b.txt 400 1234567890"]
+    assert output().splitlines() == [*kept, "a.txt", "b.txt"]
+
+
+@pytest.mark.parametrize(
+    ("command", "is_brought"),
+    [
+        ("cat *", True),
+        ("cat m?rker[s]", True),
+        ("case x in\n a|*) true;; esac", False),
+        ("echo $((2 * 3)) 'mark*' \"*\"", False),
+    ],
+)
+def test_only_a_pattern_that_the_shell_expands_brings_files(command, is_brought):
+    workload = program_workload(Path("/bin/sh"), ["-c", command], [])
+    assert ("/work/markers" in workload.files) == is_brought
+
+
+def test_a_whole_life_holds_the_processes_that_a_command_leaves_running():
+    work = "dd if=/dev/zero of=/dev/null bs=4M count=1"
+    waited, left = (run(shell=f"{work} {ending}") for ending in ("& wait", "&"))
+    assert waited.faults.count > 1024
+    assert left.faults.count == pytest.approx(waited.faults.count, abs=20)
+    assert left.guest["minor_faults"] == pytest.approx(left.faults.count, abs=10)
+
+
+def test_a_process_that_never_ends_is_named():
+    fails("left `sleep` behind", shell="sleep 100 &", set={"limits.guest_seconds": 1})

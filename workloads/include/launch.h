@@ -2,6 +2,8 @@
 #ifndef FAULTFLOOR_LAUNCH_H
 #define FAULTFLOOR_LAUNCH_H
 
+#include <sys/prctl.h>
+
 #include "workers.h"
 
 #define FF_SHELL_SIGNAL_BASE 128
@@ -16,23 +18,34 @@ ff_exit_status(int status)
     return FF_SHELL_SIGNAL_BASE + WTERMSIG(status);
 }
 
-/* Returns its exit status. */
+/* Returns its exit status, once the processes that it left behind have ended too. */
 static inline int
 ff_launch(const char *program, char **command, char **variables)
 {
     /* Outside a simulator, our own standard output is for reports. */
     ff_find_engine();
     const int output = ff_engine == FF_NATIVE ? STDERR_FILENO : STDOUT_FILENO;
+    if (prctl(PR_SET_CHILD_SUBREAPER, 1))
+        ff_fail("prctl");
 
     ff_ready();
     ff_begin();
-    if (ff_fork() == 0) {
+    const pid_t first = ff_fork();
+    if (first == 0) {
         dup2(output, STDOUT_FILENO);
         execve(program, command, variables);
         ff_fail(program);
     }
     int status;
-    wait(&status);
+    while (wait(&status) != first)
+        ;
+    pid_t left;
+    while ((left = waitpid(-1, NULL, WNOHANG)) > 0)
+        ;
+    if (left == 0)
+        ff_report_as(FF_BY_US, "left_running", 1);
+    while (left == 0 && wait(NULL) > 0)
+        ;
     ff_end();
     return ff_exit_status(status);
 }

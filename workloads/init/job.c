@@ -60,6 +60,7 @@ unpack_job(void)
     /* The simulator can only write to pages that are mapped. */
     memset(chunk, 0, sizeof chunk);
     memset(name, 0, sizeof name);
+    const mode_t usual_mask = umask(0);
     for (char header[HEADER_BYTES] = {1};; position += -position % 4) {
         take(header, sizeof header);
         take(name, field(header, NAME_SIZE));
@@ -75,6 +76,7 @@ unpack_job(void)
             if (symlink(chunk, name))
                 ff_fail(name);
         } else if (!S_ISDIR(mode)) {
+            umask(usual_mask);
             return;
         } else if (mkdir(name, 0755) && errno != EEXIST) {
             ff_fail(name);

@@ -52,7 +52,7 @@ def parents_of(paths: Iterable[PurePath]) -> Iterator[bytes]:
 
 
 def executables(archive: Path) -> Iterator[tuple[str, bytes]]:
-    """The name and contents of each ELF file that may be executed."""
+    """The name and contents of each ELF file that may be executed, or is a library."""
     with archive.open("rb") as stream:
         while header := stream.read(HEADER_BYTES):
             mode, size, name_size = (int(header[6 + 8 * i :][:8], 16) for i in (1, 6, 11))
@@ -60,7 +60,11 @@ def executables(archive: Path) -> Iterator[tuple[str, bytes]]:
             start = stream.seek(-stream.tell() % 4, os.SEEK_CUR)
             if (
                 stat.S_ISREG(mode)
-                and mode & stat.S_IXUSR
+                and (
+                    mode & stat.S_IXUSR
+                    or ".so" in PurePath(name).suffixes
+                    or name.endswith(".node")
+                )
                 and stream.read(min(size, 4)) == ELF_MAGIC
             ):
                 yield name, ELF_MAGIC + stream.read(size - 4)

@@ -1,5 +1,6 @@
 """The other programs and files that a command needs: its interpreter, and what its words name."""
 
+import glob
 import os
 import re
 import shlex
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from faultfloor.config.layout import Layout
 from faultfloor.errors import BadInputError
+from faultfloor.outputs import is_our_output
 
 SHELL = Path("/bin/sh")
 SHELLS = {"sh", "dash", "bash", "ksh", "zsh"}
@@ -21,6 +23,10 @@ USUAL_FOLDERS = ("/usr/bin", "/bin")
 FIRST_LINE_BYTES, SCANNED_BYTES = 256, 1 << 20
 WORD = re.compile(r"""[^\s;&|<>()`'"$={}\0]+""")
 COMMENT = re.compile(r"^\s*#.*$", re.MULTILINE)
+# The shell expands no pattern in quotes, in arithmetic, or where it labels a branch of `case`.
+UNEXPANDED = re.compile(
+    r"""'[^']*'|"[^"]*"|\$\(\(.*?\)\)|(?:^|;;|\bcase\s+\S+\s+in)[^()\n;]*\)""", re.M
+)
 # The last line of a script with which pyenv, rbenv or asdf stands in for a program.
 SHIM = re.compile(r'^exec "?([^"\s]+)"? exec ', re.MULTILINE)
 SHIM_SECONDS = 20
@@ -82,6 +88,14 @@ def _words(text: str) -> Iterable[str]:
     return dict.fromkeys(words)
 
 
+def _patterns(text: str, is_script: bool) -> list[str]:
+    """In a script, a star with no name beside it is more often part of a text that it writes."""
+    words = WORD.findall(UNEXPANDED.sub(" ", COMMENT.sub("", text)))
+    patterns = (word for word in dict.fromkeys(words) if re.search(r"[*?]|\[.+\]", word))
+    bare = () if is_script else ("*", "./*")
+    return [word for word in patterns if re.search(r"\w", word) or word in bare]
+
+
 class Gatherer:
     """Fills `layout`. Programs are looked for on `search_path`, or else on this process's PATH."""
 
@@ -125,7 +139,7 @@ class Gatherer:
         return place
 
     def _shell_script(self, host: Path) -> None:
-        self._text(_start_of(host, SCANNED_BYTES))
+        self._text(_start_of(host, SCANNED_BYTES), is_script=True)
 
     def _file(self, word: str) -> bool:
         """Take it along if it is the name of a file that can be."""
@@ -134,7 +148,17 @@ class Gatherer:
                 return bool(self.layout.carry(Path(word)))
         return False
 
-    def _text(self, text: str) -> None:
+    def _pattern(self, pattern: str) -> None:
+        # As in a shell, and unlike in `Path.glob`, a star does not match a leading dot.
+        for match in sorted(glob.glob(pattern, root_dir=self.layout.start)):  # noqa: PTH207
+            host = self.layout.start / match
+            if not self._file(match) and host.is_dir() and not is_our_output(host):
+                with suppress(BadInputError):
+                    self.layout.carry(Path(match))
+
+    def _text(self, text: str, is_script: bool = False) -> None:
+        for pattern in _patterns(text, is_script):
+            self._pattern(pattern)
         for word in _words(text):
             # A word that names a broken program may never be run.
             with suppress(BadInputError):

@@ -113,6 +113,12 @@ def _hints(sent: GuestOutput, config: Values) -> Iterator[str]:
 
 def _lateness(sent: GuestOutput, config: Values) -> str:
     limit = f"limits.guest_seconds = {config['limits.guest_seconds']}"
+    left = sorted({w[0] for kind in ("running", "asleep", "input") for w in sent.ending(kind)})
+    if left and "left_running" in sent.reports():
+        return (
+            f"the command has ended, but left `{'`, `'.join(left)}` behind, which is not done "
+            f"after {limit}. Have the command end it, as with `kill $!`, or mark a region."
+        )
     if running := sent.ending("running"):
         return f"`{running[0][0]}` is still running after {limit}. Raise that, if it has not hung."
     if reading := sent.ending("input"):

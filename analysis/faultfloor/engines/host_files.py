@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import stat
 from pathlib import Path
 
 from faultfloor.build import facts
@@ -23,8 +24,8 @@ from faultfloor.storage import hash_file, hash_value
 
 KIND, LAYOUT_FILE = "host-files", "layout.json"
 
-Times = dict[Path, int]
-"""Python checks a source's time against its compiled form. What we build has no time."""
+Attributes = dict[Path, tuple[int, int]]
+"""Each file's time and permissions. What we build has neither."""
 
 
 def _add_libraries(layout: Layout, libraries: dict[str, Path], keeps_paths: bool) -> None:
@@ -71,9 +72,14 @@ def _key(workload: Workload, with_tools: bool) -> str:
     return f"{KIND} {hash_value([named, with_tools])}"
 
 
-def _of_this_host(workload: Workload, with_tools: bool) -> tuple[Layout, Times]:
+def _of_this_host(workload: Workload, with_tools: bool) -> tuple[Layout, Attributes]:
     layout = host_files(workload, with_tools)
-    return layout, {path: int(path.stat().st_mtime) for path in workload.files.values()}
+    found = ((path, path.stat()) for path in workload.files.values())
+    attributes = {path: (int(own.st_mtime), own.st_mode & 0o777) for path, own in found}
+    # The user has asked for this one to run, whatever its permissions.
+    for path in (p for p in attributes if workload.program and p.samefile(workload.program)):
+        attributes[path] = attributes[path][0], attributes[path][1] | stat.S_IXUSR
+    return layout, attributes
 
 
 def keep_host_files(workload: Workload, with_tools: bool) -> None:
@@ -81,7 +87,7 @@ def keep_host_files(workload: Workload, with_tools: bool) -> None:
     key = _key(workload, with_tools)
     if key in facts.own or any(key in answers for answers in facts.carried()):
         return
-    layout, times = _of_this_host(workload, with_tools)
+    layout, attributes = _of_this_host(workload, with_tools)
     stay = set(workload.files.values()) if workload.is_users else set()
     sources = dict.fromkeys(layout.files.values())
     names = {p: str(p.absolute() if p in stay else number) for number, p in enumerate(sources)}
@@ -90,7 +96,7 @@ def keep_host_files(workload: Workload, with_tools: bool) -> None:
         "files": [(place, names[path]) for place, path in layout.files.items()],
         "links": layout.links,
         "folders": sorted(layout.folders),
-        "times": {names[path]: time for path, time in times.items()},
+        "attributes": {names[path]: each for path, each in attributes.items()},
     }
 
     def copy(folder: Path) -> None:
@@ -103,7 +109,7 @@ def keep_host_files(workload: Workload, with_tools: bool) -> None:
     facts.own[key] = digest
 
 
-def files_for(workload: Workload, with_tools: bool) -> tuple[Layout, Times]:
+def files_for(workload: Workload, with_tools: bool) -> tuple[Layout, Attributes]:
     """Those that a bundle or a Slurm plan carries, or else this host's."""
     for answers in facts.carried():
         digest = answers.get(_key(workload, with_tools))
@@ -111,5 +117,5 @@ def files_for(workload: Workload, with_tools: bool) -> tuple[Layout, Times]:
             kept = json.loads((folder / LAYOUT_FILE).read_bytes())
             files = {place: folder / name for place, name in kept["files"]}
             layout = Layout(files=files, links=kept["links"], folders=set(kept["folders"]))
-            return layout, {folder / name: time for name, time in kept["times"].items()}
+            return layout, {folder / name: tuple(each) for name, each in kept["attributes"].items()}
     return _of_this_host(workload, with_tools)

@@ -71,7 +71,11 @@ def _archives(config: Config) -> list[Path]:
 
 
 def _pack(
-    texts: dict[str, bytes], layout: Layout, times: dict[str, int], archives: list[Path], job: Path
+    texts: dict[str, bytes],
+    layout: Layout,
+    attributes: dict[str, tuple[int, int]],
+    archives: list[Path],
+    job: Path,
 ) -> None:
     with job.open("wb") as out:
         # These come first, since the last of them may mount a device on the working folder.
@@ -80,7 +84,8 @@ def _pack(
         places = map(PurePosixPath, (*layout.files, *layout.links))
         out.writelines(cpio.parents_of([*places, *(PurePosixPath(f, "_") for f in layout.folders)]))
         for name, path in layout.files.items():
-            cpio.write_file(out, name, stat.S_IFREG | 0o755, path, times.get(name, 0) % 2**32)
+            time, permissions = attributes.get(name, (0, 0o755))
+            cpio.write_file(out, name, stat.S_IFREG | permissions, path, time % 2**32)
         for name, target in layout.links.items():
             out.write(cpio.member(name, stat.S_IFLNK, os.fsencode(target)))
         for archive in archives:
@@ -92,7 +97,7 @@ def _pack(
 def job_of(config: Config, is_launched: bool | None = None) -> Job:
     """By default a command is launched unless one of its files has markers."""
     workload = config.workload
-    layout, dated = files_for(workload, bool(config.own_tree))
+    layout, known = files_for(workload, bool(config.own_tree))
     is_guess = bool(workload.program and not marks_its_region(workload.program))
     theirs = set(layout.files.values())
     if is_launched is None:
@@ -108,14 +113,16 @@ def job_of(config: Config, is_launched: bool | None = None) -> Job:
     layout, archives = layout.unpackable(), _archives(config)
     cpio.check_sizes(layout.files.values())
     check_room(config, occupied_mib([*layout.files.values(), *archives]))
-    times = {name: dated[path] for name, path in layout.files.items() if path in dated}
+    attributes = {name: known[path] for name, path in layout.files.items() if path in known}
     inputs = [
         {name: text.hex() for name, text in texts.items()},
-        times,
+        attributes,
         layout.links,
         sorted(layout.folders),
     ]
     inputs += [{name: hash_file(path) for name, path in layout.files.items()}]
     inputs += map(hash_file, archives)
-    packed = cached("job", inputs, lambda to: _pack(texts, layout, times, archives, to / "job"))
+    packed = cached(
+        "job", inputs, lambda to: _pack(texts, layout, attributes, archives, to / "job")
+    )
     return Job(packed / "job", is_launched, is_guess)

@@ -66,7 +66,7 @@ TEXTS = tuple(name for name in COLUMNS if name not in (*FLAGS, *COUNTS, *MEASURE
 
 REPORTED = re.compile(r"(guest|mechanisms)\..*", re.DOTALL)
 OUR_REPORTS = re.compile(
-    r"guest\.((minor|major)_faults|tsc_cycles|allocated_pages|pool_\w+|kernel\.\w+)"
+    r"guest\.((minor|major)_faults|tsc_cycles|allocated_pages|left_running|pool_\w+|kernel\.\w+)"
 )
 KEY = re.compile(r"[a-z][a-z0-9_]*\.[a-z0-9_]+")
 
