@@ -5,12 +5,12 @@ simulator runs other instructions, so there each figure need only stay within it
 """
 
 import json
-import platform
 import sys
 from pathlib import Path
 
 from faultfloor import api
 from faultfloor.build.gem5 import locate
+from faultfloor.build.tools import c_library_sha256, linux_sha256
 from faultfloor.provenance import MODEL_VERSIONS
 
 from support import QUICK
@@ -34,10 +34,16 @@ RUNS = {
     **{
         f"qemu {name}": on("qemu", design=name)
         for name in (
-            *("cheapest", "descriptor-cache", "fast-iret", "frame-buffer", "early-detect"),
+            *(
+                "cheapest",
+                "descriptor-cache",
+                "fast-iret",
+                "frame-buffer",
+            ),
             *("fred", "direct-fault", "ideal", "sysret-return"),
         )
     },
+    "qemu early-detect": on("qemu", "graph-search", design="early-detect"),
     "qemu early-redirect": on("qemu", "exec-dynamic", design="early-redirect"),
     "qemu user-fault": on("qemu", "barrier-mprotect", design="user-fault"),
     "qemu hw-minor-fault": on("qemu", "zero-fill", FILL, design="hw-minor-fault"),
@@ -71,9 +77,11 @@ LONG = {f"qemu {name} kernel" for name in ("large-page", "leanest", "distributio
 def entry_of(result):
     made, faults = result.provenance, result.faults
     tools = [made["compiler"], f"Linux {made['kernel']}", f"{result.engine} {made[result.engine]}"]
+    # Debian revises these two without changing their versions.
+    tools += [linux_sha256()[:8], c_library_sha256(64)[:8]]
     return {
         "version": MODEL_VERSIONS[result.engine],
-        "tools": ", ".join([*tools, " ".join(platform.libc_ver())]),
+        "tools": ", ".join(tools),
         "cycles": result.roi.cycles,
         "instructions": result.roi.instructions,
         "cpi": round(result.roi.cycles / result.roi.instructions, 4),
