@@ -84,7 +84,7 @@ def entry_of(result):
         "tools": ", ".join(tools),
         "cycles": result.roi.cycles,
         "instructions": result.roi.instructions,
-        "cpi": round(result.roi.cycles / result.roi.instructions, 4),
+        "cpi": round(result.roi.cycles / max(result.roi.instructions, 1), 4),
         "faults": faults.count,
         "entry": round(faults.entry_cycles or 0, 2),
         "return": round(faults.return_cycles or 0, 2),

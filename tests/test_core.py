@@ -103,7 +103,7 @@ def test_fusion_and_the_stack_engine_save_slots(loops):
 
 def test_the_keys_of_forwarding_division_and_stores_set_their_times(loops):
     cycles = loops(
-        {"core.forward_cycles": 9, "instructions.divide_64.cycles": 50, "qemu.store_cycles": 2}
+        {"core.forward_cycles": 9, "instructions.divide.cycles": 50, "qemu.store_cycles": 2}
     )
     expected = {"add_to_memory_latency": 9 + 1, "div_latency": 50, "store_throughput": 1 + 2}
     assert {name: cycles[name] for name in expected} == approx(expected, rel=0.02)

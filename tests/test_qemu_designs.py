@@ -51,7 +51,9 @@ def test_registers_and_memory_are_the_baselines(qemu, design):
 
 
 def test_linux_runs_its_own_fred_code_through_interrupts(simulate_in):
-    folder = simulate_in("zero-page", {"workload.faults": 15_000}, "qemu", design="fred")
+    # At this clock, the timer ticks every million cycles.
+    slowly = {"workload.faults": 15_000, "core.clock_mhz": 100}
+    folder = simulate_in("zero-page", slowly, "qemu", design="fred")
     result, profile = load_profile(folder)
     entries = flat_profile(profile).set_index("function")["entries"]
     assert entries["fred_entry_from_user"] >= result.guest["minor_faults"] == 15_000

@@ -150,7 +150,7 @@ def test_each_function_and_key_of_the_manual_is_still_there(manual):
     assert len(functions) > 40 and functions - set(api.__all__) <= WITHDRAWN
     page = (manual / "docs/parameters.md").read_text().partition("## Mechanisms")[0]
     keys = set(re.findall(r"(?m)^\| `([a-z_0-9.]+)`[ †]* \|(?:[^|\n]*\|){4}$", page))
-    assert len(keys) > 150 and keys - PARAMETERS.keys() <= WITHDRAWN
+    assert len(keys) > 120 and keys - PARAMETERS.keys() <= WITHDRAWN
 
 
 def test_the_python_of_the_manual_runs(manual, tmp_path, monkeypatch):

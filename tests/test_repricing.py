@@ -54,11 +54,13 @@ def test_the_cheapest_point_is_as_simulated(simulate, base):
     [
         ("crossings", {f"{name}.cycles": 300 for name in SYSTEM_INSTRUCTIONS}),
         ("probes", {"return.mode.same_privilege_cycles": 9000}),
-        ("misbehave", {"entry.assist.interrupt_cycles": 50_000}),
+        ("clocks", {"entry.assist.interrupt_cycles": 50_000}),
     ],
 )
 def test_each_kind_of_crossing_gets_its_own_price(simulate, workload, point):
-    before, after = simulate(workload, engine="qemu"), simulate(workload, point, engine="qemu")
+    # At this clock, the timer ticks every million cycles.
+    sizes = {"workload.pages": 3000, "core.clock_mhz": 100} if workload == "clocks" else {}
+    before, after = (simulate(workload, sizes | each, engine="qemu") for each in ({}, point))
     change = after.roi.cycles - before.roi.cycles
     assert change > 10_000
     assert reprice(before, point).roi.cycles - before.roi.cycles == approx(change, rel=0.02)

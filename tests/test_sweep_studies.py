@@ -183,7 +183,7 @@ def test_a_point_is_what_if_where_a_cost_was_simply_set(tmp_path):
     text += f'[sample]\npoints = 2\ndesigns = ["fast-iret"]\nranges = {{"{GATE}" = [1000, 2000]}}'
     points = space(tmp_path, HEAD + text).points
     found = [
-        (point.base.design.name, is_what_if(point.run.case.config, varied))
+        (point.base.design.name, is_what_if(point.base, varied))
         for point, varied in zip(points, values(points), strict=True)
     ]
     built = [("baseline", False), ("fast-iret", False)]

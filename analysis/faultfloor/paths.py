@@ -19,7 +19,6 @@ TRACES = GUEST / "traces"
 RESULTS = ROOT / "results"
 DOCS = ROOT / "docs"
 SETUP = ROOT / "setup"
-DEBIAN_PACKAGES = ROOT / "debian-packages.txt"
 
 
 def cache_folder() -> Path:

@@ -4,7 +4,6 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from faultfloor.config.resolve import Config
 from faultfloor.paths import GUEST
 
 # The values of `kernel.build` whose kernels have our switches.
@@ -49,11 +48,6 @@ def our_code(options: Collection[str]) -> list[Code]:
 def options(build: str, bits: int, large_pages: bool) -> str:
     """Names one of our kernels by its own files of options, as in `64-bit+switchable`."""
     return "+".join([f"{bits}-bit", *variants(build, bits, large_pages)])
-
-
-def options_of(config: Config) -> str:
-    large_pages = bool(config["kernel.large_page_kib"])
-    return options(config["kernel.build"] or "usual", config["guest.bits"], large_pages)
 
 
 def recipe(kernel: str) -> list[Path]:

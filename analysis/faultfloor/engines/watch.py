@@ -17,8 +17,6 @@ from faultfloor.engines.memory import more_memory
 from faultfloor.errors import RunFailedError
 from faultfloor.processes import run_logged
 
-SHELL_SIGNAL_BASE = 128
-
 # By the cause of an outcome.
 MISPLACED = {
     "unready": "the workload never called ff_ready()",

@@ -39,8 +39,9 @@ def prepared(table: pd.DataFrame, *needed: str, source: str = THE_TABLE) -> pd.D
     usual = USUAL | {"maker": table.get("engine", "")}
     table = table.assign(**{name: usual[name] for name in usual if name not in table})
     texts = [name for name in (*TEXTS, "reference") if name in table]
-    table = table.astype(dict.fromkeys(texts, str)).fillna(dict.fromkeys(texts, ""))
-    return table.assign(stale=table["stale"].eq(True)).reset_index(drop=True)
+    table[texts] = table[texts].astype(str).fillna("")
+    # The copy joins the columns' blocks of memory, which pandas would otherwise warn of.
+    return table.copy().assign(stale=table["stale"].eq(True)).reset_index(drop=True)
 
 
 def require_columns(table: pd.DataFrame, *columns: str) -> None:

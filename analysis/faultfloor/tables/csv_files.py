@@ -200,7 +200,7 @@ def load_table(path: PathName, schema: Schema) -> pd.DataFrame:
         for name, pattern in schema.patterns.items():
             if name in table:
                 _refuse(table, name, ~table[name].fillna("").str.fullmatch(pattern))
-        return _with_numbers(table, schema, separator).reset_index(drop=True)
+        return _with_numbers(table, schema, separator).reset_index(drop=True).copy()
 
 
 def report_file(path: PathName, name: str) -> Path:
