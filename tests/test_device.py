@@ -8,7 +8,7 @@ from pytest import approx
 
 from faultfloor import api
 
-from support import ENGINES, LONG_ON_GEM5, faultfloor, refused
+from support import LONG_ON_GEM5, faultfloor, refused
 from tiny_kernel import tiny_kernel
 
 SMALL = {"device.files_mib": 8, "memory.size_mib": 512}
@@ -19,7 +19,7 @@ def nanoseconds(result):
     return 1000 * result.roi.cycles / result.clock_mhz
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", LONG_ON_GEM5)
 def test_each_fault_of_a_mapped_file_waits_for_the_latency(simulate, engine):
     optane, flash = (
         simulate("mapped-file", SMALL | {"device.kind": kind}, engine)
@@ -51,6 +51,7 @@ def test_each_major_fault_of_swap_waits_for_the_latency(simulate, engine):
     assert nanoseconds(long) - nanoseconds(short) == approx(faults * 200_000, rel=0.1)
 
 
+@pytest.mark.full
 def test_a_program_larger_than_the_memory_runs_on_the_device(simulate):
     values = {"device.kind": "optane", "device.files_mib": 8, "kernel.swap_mib": 128}
     sizes = {"memory.size_mib": 256, "workload.pages": 28_000, "workload.evict": 0}

@@ -18,7 +18,7 @@ from faultfloor.config.parameters import PARAMETERS
 from faultfloor.config.resolve import resolve
 from faultfloor.experiments import findings
 from faultfloor.hardware.measurement import load_measurement
-from faultfloor.paths import RESULTS
+from faultfloor.paths import DOCS, RESULTS
 from faultfloor.runner.points import Engines
 from faultfloor.studies.expansion import load_study
 from faultfloor.tables.csv_files import load_table
@@ -26,7 +26,7 @@ from faultfloor.traces.format import read_faults, read_header
 
 from notebook_support import code_of, run_cells
 from support import QUICK, QUICK_FLAGS, faultfloor, once
-from tutorial_support import follow, is_on_gem5, steps_of
+from tutorial_support import BLOCK, follow, is_on_gem5, steps_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::faultfloor.results.StaleResultWarning")
 
@@ -175,6 +175,8 @@ def test_the_notebooks_of_the_manual_run(manual):
 
 
 def test_the_tutorial_of_the_manual_leads_to_its_figure(manual, tmp_path):
-    steps = steps_of((manual / "docs/tutorial.md").read_text())
-    follow([step for step in steps if not is_on_gem5(step)], tmp_path)
-    assert (tmp_path / "mine/study/figures/speedups.pdf").exists()
+    """If its commands are unchanged, test_tutorial.py runs them."""
+    old, new = ((top / "tutorial.md").read_text() for top in (manual / "docs", DOCS))
+    if BLOCK.findall(old) != BLOCK.findall(new):
+        follow([step for step in steps_of(old) if not is_on_gem5(step)], tmp_path)
+        assert (tmp_path / "mine/study/figures/speedups.pdf").exists()

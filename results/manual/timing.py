@@ -10,6 +10,7 @@ from faultfloor.outputs import TABLE_FILE
 from faultfloor.paths import STUDIES
 from faultfloor.report.exhibit import Exhibits, tabulated
 from faultfloor.report.tails import PERCENTILES, tail_chart
+from faultfloor.provenance import MODEL_VERSIONS
 from faultfloor.runner.points import Study
 from faultfloor.studies.expansion import load_study
 from faultfloor.tables.files import load_sweep
@@ -64,7 +65,9 @@ def printed(table: pd.DataFrame) -> pd.DataFrame:
     scores = plain.pivot(index="workload", columns="engine", values="work.score")
     gains = gains.pivot(index="workload", columns="engine", values="speedup").add_suffix("_gain")
     rows = plain[plain["engine"] == "gem5"].join(scores, on="workload")
-    rows = rows.join(gains, on="workload").assign(maker="gem5, qemu", stale=any(table["stale"]))
+    # This host may have other releases of the benchmarks, which says nothing of the stored runs.
+    is_stale = table["provenance.model"] != table["engine"].map(MODEL_VERSIONS).astype(str)
+    rows = rows.join(gains, on="workload").assign(maker="gem5, qemu", stale=any(is_stale))
     return rows.assign(error=100 * (rows["qemu"] / rows["gem5"] - 1))
 
 
