@@ -33,6 +33,12 @@ def test_each_fault_of_a_mapped_file_waits_for_the_latency(simulate, engine):
     assert optane.cycles.idle == 0 and flash.cycles.idle > 0.9 * flash.roi.cycles
 
 
+@pytest.mark.parametrize("design", ["direct-fault", "fred", "hw-minor-fault", "sysret-return"])
+def test_a_fault_that_waits_is_counted_as_major_on_each_path(simulate, design):
+    result = simulate("mapped-file", SMALL | {"device.kind": "flash"}, "qemu", design=design)
+    assert (result.guest["major_faults"], result.guest["minor_faults"]) == (16, 0)
+
+
 @pytest.mark.parametrize("megabytes", [100, 400])
 def test_a_long_read_takes_the_time_of_its_bandwidth(simulate, megabytes):
     values = {"device.kind": "optane", "device.bandwidth_mb": megabytes}

@@ -59,7 +59,7 @@ mend(struct pt_regs *regs, unsigned long cause, unsigned long address)
     /* These two have given up the area's lock. */
     if (!(outcome & (VM_FAULT_RETRY | VM_FAULT_COMPLETED)))
         vma_end_read(area);
-    return !(outcome & (VM_FAULT_RETRY | VM_FAULT_ERROR));
+    return !(ff_counted(outcome) & (VM_FAULT_RETRY | VM_FAULT_ERROR));
 }
 
 /* Interrupts are off before and after. `regs` lacks the registers that C code preserves. */

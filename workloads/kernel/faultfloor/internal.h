@@ -38,4 +38,16 @@ ff_pages_after(const struct vm_area_struct *area, unsigned long address)
     return (pmd_addr_end(address, area->vm_end) - address - 1) / PAGE_SIZE;
 }
 
+/* For a fault that Linux's handler will start afresh. If this attempt has read the page from a
+ * device, the handler would find it in memory and count a minor fault. Returns `outcome`. */
+static inline vm_fault_t
+ff_counted(vm_fault_t outcome)
+{
+    if (IS_ENABLED(CONFIG_BLOCK) && outcome & VM_FAULT_RETRY && outcome & VM_FAULT_MAJOR) {
+        current->maj_flt++;
+        current->min_flt--;
+    }
+    return outcome;
+}
+
 #endif
