@@ -8,9 +8,9 @@ import pandas as pd
 from faultfloor.metrics.speedups import speedups
 from faultfloor.outputs import TABLE_FILE
 from faultfloor.paths import STUDIES
+from faultfloor.provenance import MODEL_VERSIONS
 from faultfloor.report.exhibit import Exhibits, tabulated
 from faultfloor.report.tails import PERCENTILES, tail_chart
-from faultfloor.provenance import MODEL_VERSIONS
 from faultfloor.runner.points import Study
 from faultfloor.studies.expansion import load_study
 from faultfloor.tables.files import load_sweep
@@ -42,13 +42,14 @@ def device(results: Path, width: str) -> Exhibits:
     floor = rows["faults.count"] * (rows["faults.entry_cycles"] + rows["faults.return_cycles"])
     rows = rows.assign(
         latency=rows[LATENCY] / 1000,
+        direct=rows["direct-fault"],
         each=rows["roi.cycles"] / rows["clock_mhz"] / rows["faults.count"],
         major=100 * rows["guest.major_faults"] / rows["faults.count"],
         share=100 * floor / rows["roi.cycles"],
     )
     templates = {"Latency (µs)": "{latency:g}", "Time for each fault (µs)": "{each:.1f}"}
     templates |= {"Major faults": "{major:.0f}%", "Floor, of all time": "{share:.1f}%"}
-    templates |= {name: f"{{{name}:.3f}}" for name in ("fred", "direct-fault", "ideal")}
+    templates |= {"fred": "{fred:.3f}", "direct-fault": "{direct:.3f}", "ideal": "{ideal:.3f}"}
     return {"device-latency": tabulated(rows, templates)}
 
 
