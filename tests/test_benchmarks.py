@@ -40,11 +40,14 @@ def test_a_printed_time_is_what_one_more_operation_adds_to_the_region(tmp_path, 
 
 
 @pytest.mark.full
-def test_lmbench_finds_a_protection_fault_cheaper_by_what_a_design_cuts_from_the_floor(tmp_path):
+def test_lmbench_finds_a_protection_fault_cheaper_by_as_much_as_a_region_does(tmp_path, simulate):
     table = swept(tmp_path, [ENTRIES["lat_sig prot"]], ["direct-fault"])
-    floors = table["faults.entry_cycles"] + table["faults.return_cycles"]
-    cut = (floors[0] - floors[1]) / table["clock_mhz"][0]
-    assert table["work.score"][0] - table["work.score"][1] == approx(cut, rel=0.15)
+    before, after = (
+        simulate("signal", {"kernel.build": "ordinary"}, "qemu", design=name)
+        for name in ("baseline", "direct-fault")
+    )
+    saved = (before.roi.cycles - after.roi.cycles) / before.faults.count / before.clock_mhz
+    assert table["work.score"][0] - table["work.score"][1] == approx(saved, rel=0.15)
 
 
 @pytest.mark.filterwarnings("ignore::faultfloor.results.StaleResultWarning")

@@ -6,7 +6,7 @@ import io
 import itertools
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import cast
 
@@ -104,6 +104,7 @@ class TextReader:
 
     def _choose(self, lines: str) -> Layout | None:
         calls = functools.partial(find_calls, radix=self.radix)
+        finders: list[Callable[[str, Source], Layout | None]]
         finders = [find_tracepoints, calls, find_perf_trace, find_counter]
         if not self.number:
             finders.insert(0, functools.partial(find_table, radix=self.radix))
