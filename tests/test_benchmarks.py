@@ -40,14 +40,12 @@ def test_a_printed_time_is_what_one_more_operation_adds_to_the_region(tmp_path, 
 
 
 @pytest.mark.full
-def test_lmbench_finds_a_protection_fault_cheaper_by_as_much_as_a_region_does(tmp_path, simulate):
+def test_lmbench_finds_a_protection_fault_cheaper_by_at_most_the_cut_in_the_floor(tmp_path):
+    """`direct-fault` hands such a fault on to Linux's usual handler, which costs some of that."""
     table = swept(tmp_path, [ENTRIES["lat_sig prot"]], ["direct-fault"])
-    before, after = (
-        simulate("signal", {"kernel.build": "ordinary"}, "qemu", design=name)
-        for name in ("baseline", "direct-fault")
-    )
-    saved = (before.roi.cycles - after.roi.cycles) / before.faults.count / before.clock_mhz
-    assert table["work.score"][0] - table["work.score"][1] == approx(saved, rel=0.15)
+    floors = table["faults.entry_cycles"] + table["faults.return_cycles"]
+    cut = (floors[0] - floors[1]) / table["clock_mhz"][0]
+    assert 0 < table["work.score"][0] - table["work.score"][1] < cut
 
 
 @pytest.mark.filterwarnings("ignore::faultfloor.results.StaleResultWarning")
