@@ -39,7 +39,7 @@ def test_a_fault_that_waits_is_counted_as_major_on_each_path(simulate, design):
     assert (result.guest["major_faults"], result.guest["minor_faults"]) == (16, 0)
 
 
-@pytest.mark.parametrize("megabytes", [100, 400])
+@pytest.mark.parametrize("megabytes", [100, pytest.param(400, marks=pytest.mark.full)])
 def test_a_long_read_takes_the_time_of_its_bandwidth(simulate, megabytes):
     values = {"device.kind": "optane", "device.bandwidth_mb": megabytes}
     result = simulate("mapped-file", values | {"workload.pages": 1000, "workload.ahead": 1}, "qemu")

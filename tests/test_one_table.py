@@ -76,7 +76,7 @@ def test_joined_tables_give_one_set_of_speedups_that_split_into_work_and_stalls(
     assert speedups["fitted_percent"]["frame-buffer"] >= 100 * waived / baseline.roi.cycles > 0
 
 
-@pytest.mark.parametrize("commands", [["run"], ["compare"], COMPARING], ids="+".join)
+@pytest.mark.parametrize("commands", [["run"], COMPARING], ids="+".join)
 def test_each_metric_and_chart_takes_the_table(made, commands):
     table = api.load_sweep([*map(made, commands)])
     designs = set(table["design"]) - {"baseline"}

@@ -122,7 +122,13 @@ COMMANDS = {
 }
 
 
-@pytest.mark.parametrize("words", COMMANDS.values(), ids=COMMANDS)
+LONG = ("sweep", "compare", "plot", "replay")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [pytest.param(COMMANDS[n], id=n, marks=[pytest.mark.full] * (n in LONG)) for n in COMMANDS],
+)
 def test_a_command_works_on_what_a_release_wrote_and_loses_no_result(stored, words):
     before = {path.read_bytes() for path in stored.rglob("result.json")}
     done = faultfloor(*words, cwd=stored)

@@ -7,7 +7,7 @@ from pytest import approx
 
 from faultfloor import api
 
-from support import ENGINES, LONG_ON_GEM5, guest_folder
+from support import LONG_ON_GEM5, guest_folder
 
 CLOCKS = ("monotonic", "realtime", "cputime", "rusage")
 TIMER = 0x30
@@ -72,7 +72,7 @@ def waiting(simulate, engine, kind):
     return result
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", LONG_ON_GEM5)
 def test_a_timer_interrupts_within_two_microseconds_of_its_deadline(simulate, engine):
     assert waiting(simulate, engine, "alarms").latency.p99_ns < 2000
 
@@ -80,12 +80,12 @@ def test_a_timer_interrupts_within_two_microseconds_of_its_deadline(simulate, en
 SLOW_WAKE = pytest.mark.xfail(strict=True, reason="on gem5, Linux's wake-up ends 2.5 µs after it")
 
 
-@pytest.mark.parametrize("engine", [pytest.param("gem5", marks=[gem5, SLOW_WAKE]), "qemu"])
+@pytest.mark.parametrize("engine", [pytest.param("gem5", marks=[gem5, full, SLOW_WAKE]), "qemu"])
 def test_a_sleeper_runs_within_two_microseconds_of_its_deadline(simulate, engine):
     assert waiting(simulate, engine, "sleeps").latency.p99_ns < 2000
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", LONG_ON_GEM5)
 def test_a_sleep_is_idle_time_on_the_same_clock(simulate, engine):
     result = waiting(simulate, engine, "sleeps")
     check_clocks(result, CLOCKS[:2])

@@ -126,6 +126,7 @@ def test_the_markers_count_only_in_the_region_and_give_exact_percentiles(simulat
     assert latency.distribution[::16] == (1, 1800, 1980, 1998) and latency.distribution[-1] == 2000
 
 
+@pytest.mark.full
 def test_a_snapshot_lengthens_the_tail_of_redis_and_plot_draws_it(tmp_path):
     sizes = {"workload.keys": 20_000, "workload.requests": 600}
     study = {"workloads": ["redis-latency"], "engine": "qemu", "set": sizes}
