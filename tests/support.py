@@ -90,6 +90,10 @@ def all_faults(reports):
     return sum(reports.get(f"{kind}_faults", 0) for kind in ("minor", "major", "failed"))
 
 
+def nanoseconds(result):
+    return 1000 * result.roi.cycles / result.clock_mhz
+
+
 def per_load(result):
     return result.guest["tsc_cycles"] / result.guest["loads"]
 

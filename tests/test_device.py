@@ -8,15 +8,11 @@ from pytest import approx
 
 from faultfloor import api
 
-from support import LONG_ON_GEM5, faultfloor, refused
+from support import LONG_ON_GEM5, faultfloor, nanoseconds, refused
 from tiny_kernel import tiny_kernel
 
 SMALL = {"device.files_mib": 8, "memory.size_mib": 512}
 SWAP = SMALL | {"kernel.swap_mib": 16}
-
-
-def nanoseconds(result):
-    return 1000 * result.roi.cycles / result.clock_mhz
 
 
 @pytest.mark.parametrize("engine", LONG_ON_GEM5)

@@ -7,16 +7,12 @@ from pytest import approx
 
 from faultfloor import api
 
-from support import LONG_ON_GEM5, guest_folder
+from support import LONG_ON_GEM5, guest_folder, nanoseconds
 
 CLOCKS = ("monotonic", "realtime", "cputime", "rusage")
 TIMER = 0x30
 MANY = {"workload.pages": 3000}
 gem5, full = pytest.mark.gem5, pytest.mark.full
-
-
-def nanoseconds(result):
-    return 1000 * result.roi.cycles / result.clock_mhz
 
 
 def check_clocks(result, names=CLOCKS):

@@ -16,7 +16,7 @@ DEVICES = {
     "flash": Device(77_900, 2800, f"Intel SSD DC P3700: {REVIEW}; Intel's sequential read"),
     "optane": Device(8900, 2400, f"Intel Optane SSD DC P4800X: {REVIEW}; Intel's sequential read"),
 }
-KIND, FILES = "device.kind", "device.files_mib"
+KIND, FILES, SWAP = "device.kind", "device.files_mib", "kernel.swap_mib"
 DEVICE = {
     KIND: Parameter(
         None,

@@ -29,7 +29,7 @@ from faultfloor.engines.stats import Meter, read_stats
 from faultfloor.engines.switches import switch_caveats, with_kernel
 from faultfloor.engines.system import System, build_system
 from faultfloor.engines.watch import MarkerError, Outcome, Simulator
-from faultfloor.engines.work import check_score, latency_of, work_of
+from faultfloor.engines.work import check_score, latency_of, records_in, work_of
 from faultfloor.errors import BadInputError, RunFailedError
 from faultfloor.profiles.functions import TABLE_FILE
 from faultfloor.profiles.store import store_profile
@@ -224,8 +224,9 @@ class Engine(ABC):
             cycles = sum(meter.cycles().values())
             stats |= mechanism_estimates(stats, region["windows"])
         mechanisms = confirm(config, self.name, stats, reports)
-        work, latency = work_of(config, meter.totals, sent, reports), latency_of(sent.folder)
-        if sampled and latency:
+        units, latencies = records_in(sent.folder)
+        work = work_of(config, meter.totals, units, sent, reports)
+        if sampled and len(latencies):
             facts.caveats.append("A sampled run has no latencies, since it times few requests.")
         if "windows" in facts.provenance:
             # Whatever else the guest reported may be a time of the shared fast-forward.
@@ -258,7 +259,7 @@ class Engine(ABC):
             mechanisms=mechanisms,
             guest=reports,
             work=work,
-            latency=None if sampled else latency,
+            latency=None if sampled else latency_of(latencies),
             host=Host(
                 seconds=region["seconds"],
                 cpu_seconds=region["cpu_seconds"],

@@ -9,13 +9,12 @@ import uuid
 from pathlib import Path
 
 from faultfloor.build.cache import cached
-from faultfloor.config.devices import DEVICE, DEVICES, FILES, KIND
+from faultfloor.config.devices import DEVICE, DEVICES, FILES, KIND, SWAP
 from faultfloor.config.resolve import Config
 from faultfloor.config.workloads import OUR_FOLDER
 from faultfloor.engines.memory import PAGE, occupied_mib
 from faultfloor.errors import BadInputError
 
-SWAP = "kernel.swap_mib"
 TIMING = ("latency_ns", "bandwidth_mb")
 SPARE_MIB = 64
 MKE2FS = Path("/sbin/mke2fs")

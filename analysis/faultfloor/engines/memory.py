@@ -7,7 +7,7 @@ from pathlib import Path
 
 from faultfloor.build.libraries import image_bytes, libraries_if_program
 from faultfloor.build.trees import own_tree
-from faultfloor.config.devices import FILES, KIND
+from faultfloor.config.devices import FILES, KIND, SWAP
 from faultfloor.config.parameters import MAX_MEMORY_MIB
 from faultfloor.config.resolve import SET_FOR_THIS_RUN, Config
 from faultfloor.errors import BadInputError
@@ -64,7 +64,7 @@ def _wanted_mib(config: Config) -> int:
 def with_memory(config: Config) -> Config:
     """`config`, with more memory if its workload needs that and the user has chosen no size."""
     # What a backing device holds lies in the guest's memory too.
-    device = config[FILES] + config["kernel.swap_mib"] if config[KIND] else 0
+    device = config[FILES] + config[SWAP] if config[KIND] else 0
     size = config[KEY]
     if KEY not in config.machine.settings and config.settings[KEY].note not in (
         SET_FOR_THIS_RUN,

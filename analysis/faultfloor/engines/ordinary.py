@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from faultfloor.build.images import kernel_symbols
-from faultfloor.config.devices import KIND
+from faultfloor.config.devices import KIND, SWAP
 from faultfloor.config.resolve import SET_FOR_THIS_RUN, Config
 from faultfloor.errors import BadInputError
 
-KEY, ORDINARY, SWAP = "kernel.build", "ordinary", "kernel.swap_mib"
+KEY, ORDINARY = "kernel.build", "ordinary"
 # Those of swap, and of its compressed device.
 SWAP_SYMBOLS = {"swap_info", "disksize_store"}
 

@@ -56,7 +56,7 @@ def _score(config: Config, sent: GuestOutput, reports: Mapping[str, int]) -> flo
     raise RunFailedError(f"the score is {text!r}, but a speed-up needs a number above 0")
 
 
-def _records(folder: Path) -> tuple[np.ndarray, np.ndarray]:
+def records_in(folder: Path) -> tuple[np.ndarray, np.ndarray]:
     """The amounts of work, and the latencies."""
     path = folder / RECORDS_FILE
     words = np.fromfile(path, np.uint64) if path.exists() else np.zeros(0, np.uint64)
@@ -64,10 +64,14 @@ def _records(folder: Path) -> tuple[np.ndarray, np.ndarray]:
 
 
 def work_of(
-    config: Config, totals: Mapping[str, float], sent: GuestOutput, reports: Mapping[str, int]
+    config: Config,
+    totals: Mapping[str, float],
+    units: np.ndarray,
+    sent: GuestOutput,
+    reports: Mapping[str, int],
 ) -> Work:
     """`totals` are the meter's."""
-    units, own = _records(sent.folder)[0], totals["userInstructions"] - totals["returnInstructions"]
+    own = totals["userInstructions"] - totals["returnInstructions"]
     return Work(
         instructions=None if has_fixed_work(config) else int(own),
         units=float(units.sum(dtype=float)) if len(units) else None,
@@ -76,9 +80,9 @@ def work_of(
     )
 
 
-def latency_of(folder: Path) -> Latency | None:
+def latency_of(recorded: np.ndarray) -> Latency | None:
     """Each percentile is a sample: the least that so many of the samples do not exceed."""
-    if not len(samples := np.sort(_records(folder)[1])):
+    if not len(samples := np.sort(recorded)):
         return None
 
     def exceeded_by_one_in(count: float) -> int:
