@@ -9,7 +9,7 @@ from faultfloor.build import bundle
 from faultfloor.cli.main import build_parser
 from faultfloor.cli.options import OUT, Arguments
 from faultfloor.config.resolve import Config, resolve
-from faultfloor.config.workloads import workload_names
+from faultfloor.config.workloads import prepared_names, workload_names
 from faultfloor.engines.base import Engine
 from faultfloor.engines.engine import choose_engine
 from faultfloor.engines.gem5.engine import Gem5Engine
@@ -56,13 +56,15 @@ def _add_every_workload(engines: list[Engine], arguments: Arguments, configs_of:
     for config in _of_reproduce() if not arguments.kernel else ():
         _add(engines, config, boots=True)
     refusals = {}
-    for name in workload_names():
+    # A prepared one would install packages, so it goes only into a bundle that names it.
+    names = [name for name in workload_names() if name not in prepared_names()]
+    for name in names:
         try:
             for config in configs_of(Arguments(**vars(arguments) | {"workload": name})):
                 _add(engines, config, boots=False)
         except BadInputError as error:
             refusals[name] = error
-    if len(refusals) == len(workload_names()):
+    if len(refusals) == len(names):
         raise refusals["zero-page"]
     for name, refusal in refusals.items():
         progress.console.print(f"{name} is left out: {refusal}")

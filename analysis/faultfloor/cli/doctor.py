@@ -5,14 +5,15 @@ from collections.abc import Callable
 
 from faultfloor.build import bundle, linux_source, tools
 from faultfloor.build.gem5 import find_gem5, locate
+from faultfloor.build.packages import missing_in
 from faultfloor.build.qemu import find_qemu
 from faultfloor.build.scons import compiler_version
 from faultfloor.cli import options
 from faultfloor.cli.options import Arguments, Commands
 from faultfloor.cli.output import print_table
 from faultfloor.errors import FaultFloorError
-from faultfloor.paths import ROOT, SETUP, cache_folder
-from faultfloor.processes import ask, require_x86_64
+from faultfloor.paths import ROOT, cache_folder
+from faultfloor.processes import require_x86_64
 from faultfloor.storage import check_folder
 
 KERNEL_BUILD_GIB = 2
@@ -100,8 +101,7 @@ def doctor(arguments: Arguments) -> int:
         "gem5": lambda: _gem5(arguments.gem5),
     }
     rows = [_checked(name, check) for name, check in checks.items()]
-    lines = ask(["bash", SETUP / "missing", *(["qemu"] if has_bundle else PURPOSES)], "a shell")
-    missing = [line.split(" ", 2) for line in lines.splitlines()]
+    missing = missing_in(*(["qemu"] if has_bundle else PURPOSES))
     rows += [
         (package, "absent" if group == OPTIONAL else "PROBLEM", f"{what}, for {PURPOSES[group]}")
         for package, group, what in missing

@@ -30,6 +30,7 @@ def register(commands: Commands) -> None:
 
     parser = options.add_command(commands, native, "native")
     parser.add_argument("workload", help="a name from `list`, or a workload's folder")
+    parser.add_argument("--full", action="store_true", help="the workload's full size")
     options.add_set(parser)
     parser.add_argument("--json", action="store_true", help="print only the figures")
 
@@ -90,7 +91,7 @@ def native(arguments: Arguments) -> None:
     overrides = options.overrides_of(arguments)
     if simulated := [key for key in overrides if not key.startswith("workload.")]:
         raise BadInputError(f"{simulated[0]} cannot be set on real hardware; only workload.* can")
-    config = resolve(arguments.workload, overrides=overrides)
+    config = resolve(arguments.workload, overrides=overrides, full=arguments.full)
     reports = run_natively(config)
     if arguments.json:
         print(json.dumps(reports))

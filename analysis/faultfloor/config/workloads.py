@@ -19,7 +19,7 @@ from faultfloor.errors import BadInputError, invalid, naming, unknown
 from faultfloor.paths import BENCHMARKS, GUEST
 
 FORMAT = 1
-MANIFEST = "workload.toml"
+MANIFEST, PREPARATION = "workload.toml", "prepare.sh"
 LAUNCHER = GUEST / "launcher"
 TRACE_KEY, TREE_KEY = "workload.trace", "workload.tree"
 # As in workloads/include/guest_files.h.
@@ -109,11 +109,20 @@ class Workload:
     """Of one of the user's: the name under which a bundle describes it."""
     least_mib: int | None = None
     """Of one from a bundle: the memory that it got with the libraries of the packing host."""
+    is_prepared: bool = False
+    """Whether it is a shipped one with a `prepare.sh`, which makes its input."""
+    sizes: tuple[str, ...] = ()
+    """Of a prepared one: the parameters for which it has its files."""
 
     @property
     def is_users(self) -> bool:
         """Whether it is a program that has no manifest."""
         return self.folder == LAUNCHER
+
+    @property
+    def is_laid_out(self) -> bool:
+        """Whether its files lie in the guest as they do here, with their links."""
+        return self.is_users or self.is_prepared
 
     @property
     def home(self) -> Path:
@@ -157,6 +166,10 @@ def workload_names() -> list[str]:
     return sorted(path.parent.name for path in BENCHMARKS.glob(f"*/{MANIFEST}"))
 
 
+def prepared_names() -> list[str]:
+    return sorted(path.parent.name for path in BENCHMARKS.glob(f"*/{PREPARATION}"))
+
+
 def _files(path: Path, manifest: _Manifest) -> dict[str, Path]:
     """One that matches nothing is kept, to be missed when the workload runs."""
     programs = [word for word in manifest.command if word.startswith("/")][:1]
@@ -192,7 +205,9 @@ def load_workload(name: str) -> Workload:
     if manifest.parameters.keys() & {"name", "trace"}:
         raise BadInputError(f"{path}: a parameter cannot be called `name` or `trace`")
     declared = {f"workload.{key}": each for key, each in manifest.parameters.items()}
-    if has_placeholders := bool(manifest.command and declared):
+    has_placeholders = bool(manifest.command and declared)
+    is_prepared = folder.parent == BENCHMARKS and (folder / PREPARATION).exists()
+    if has_placeholders and not is_prepared:
         _check_placeholders(path, manifest, list(declared))
     parameters = {
         key: Parameter(each.default, each.meaning, each.unit, (each.min, each.max))
@@ -227,6 +242,7 @@ def load_workload(name: str) -> Workload:
         manifest.kernel,
         next((Path(word) for word in manifest.command if word.startswith("/")), None),
         optional_libraries=tuple(manifest.optional_libraries),
+        is_prepared=is_prepared,
     )
 
 

@@ -14,6 +14,7 @@ from pathlib import Path, PurePosixPath
 
 from faultfloor.build import facts, guest
 from faultfloor.build.cache import cached
+from faultfloor.build.prepared import with_input
 from faultfloor.build.qemu import find_qemu, locate_qemu
 from faultfloor.config import mirror
 from faultfloor.config.kernels import ORDINARY
@@ -21,6 +22,7 @@ from faultfloor.config.layout import WORKING_FOLDER, Layout, is_of_system, is_ta
 from faultfloor.config.parameters import MAX_MEMORY_MIB
 from faultfloor.config.resolve import Config, resolve
 from faultfloor.config.workloads import Workload
+from faultfloor.engines.host_files import is_carried
 from faultfloor.engines.job import job_of
 from faultfloor.engines.memory import KEY as MEMORY
 from faultfloor.engines.memory import occupied_mib
@@ -32,9 +34,12 @@ from faultfloor.paths import BENCHMARKS, GUEST
 from faultfloor.storage import hash_value
 
 LOG_FILE, ASKED, LISTED = "lookups.bin", "a", "l"
-MOST_TRIALS = 40
+MOST_TRIALS = 100
 # A trial gets so much of each folder that it lists. Otherwise each module would cost a trial.
 AHEAD_BYTES = 64 << 20
+# A compiler stops at the first header that it lacks. So a trial also gets the system's files that
+# have the folder and the suffix of one that was missing, if they are no larger than this.
+ALIKE_BYTES = 256 << 10
 # Every dynamic program asks for this, so the first trial has it.
 USUAL = f"{ASKED}/etc/ld.so.cache"
 # What else lies in these has nothing to do with the command, and changes from day to day.
@@ -55,7 +60,9 @@ class _Gathering:
         self._empty = _empty()
         self._has = self.layout.places() | {str(WORKING_FOLDER), "/tmp"}
         self._has |= {f"/etc/{path.name}" for path in (GUEST / "launcher/etc").iterdir()}
-        for given in self._paths(ASKED):
+        asked = list(self._paths(ASKED))
+        self._missing = [given for given in asked if self._lacks(given)]
+        for given in asked:
             self._bring(given)
 
     def _paths(self, kind: str) -> Iterator[Path]:
@@ -109,8 +116,18 @@ class _Gathering:
                 self._name(entry)
         return self.layout
 
+    def _bring_alike(self) -> None:
+        kinds = {(given.parent, given.suffix) for given in self._missing if is_of_system(given)}
+        # A library would bring all those that it needs.
+        for folder, suffix in sorted(kind for kind in kinds if kind[1][1:].isalpha()):
+            for entry in self._entries(folder) if suffix != ".so" else ():
+                is_alike = entry.suffix == suffix and entry.is_file()
+                if is_alike and entry.stat().st_size <= ALIKE_BYTES:
+                    self._bring(entry)
+
     def with_more(self) -> Layout:
         """For a trial: each folder that was listed has much of what lies beneath it too."""
+        self._bring_alike()
         for folder in self._paths(LISTED):
             place = str(WORKING_FOLDER / folder)
             entries, room = self._entries(folder), AHEAD_BYTES * (place not in UNLISTED)
@@ -197,10 +214,23 @@ def can_try() -> bool:
 
 
 def takes_files(config: Config) -> bool:
-    """A shipped workload lists its own."""
+    """A shipped workload lists its own, unless it is prepared."""
     workload = config.workload
-    is_own = workload.folder.parent != BENCHMARKS
+    is_own = workload.folder.parent != BENCHMARKS or workload.is_prepared
     return bool(workload.command) and is_own and config["guest.bits"] == 64
+
+
+def _with_prepared_files(config: Config, known: dict[str, Layout]) -> Workload:
+    """None of them is the user's, so its result names none."""
+    workload = replace(config.workload, sizes=tuple(config.arguments()))
+    if is_carried(workload):
+        return workload
+    if (key := " ".join([workload.name, *workload.sizes])) not in known:
+        find_qemu()
+        known[key] = _asked(replace(config, workload=with_input(config)))
+    layout = known[key]
+    folders = tuple(sorted(layout.folders))
+    return replace(workload, files=layout.files, links=layout.links, folders=folders)
 
 
 def with_asked_files(config: Config, known: dict[str, Layout]) -> Config:
@@ -212,6 +242,8 @@ def with_asked_files(config: Config, known: dict[str, Layout]) -> Config:
     workload = config.workload
     if not takes_files(config):
         return config
+    if workload.is_prepared:
+        return replace(config, workload=_with_prepared_files(config, known))
     named = [config.command(), mirror.originals(workload.files)]
     key = f"asked files {hash_value(named)}"
     carried = next((answers[key] for answers in facts.carried() if key in answers), None)

@@ -37,7 +37,7 @@ def _add_libraries(layout: Layout, libraries: dict[str, Path], workload: Workloa
         real = path.resolve()
         if place in layout.files or place in layout.links:
             continue
-        if workload.is_users and real.parent != Path(GUEST_FOLDER).resolve():
+        if workload.is_laid_out and real.parent != Path(GUEST_FOLDER).resolve():
             layout.links[place] = Layout(workload.home).home(real, is_absolute)
             layout.files.setdefault(layout.links[place], real)
         else:
@@ -61,7 +61,7 @@ def host_files(workload: Workload, with_tools: bool = False) -> Layout:
     _add_libraries(layout, libraries_of(named, searched) if named else {}, workload)
     for path in files.values():
         _add_libraries(layout, libraries_if_program(path, searched), workload)
-    for path in sorted((GUEST / "launcher/etc").iterdir()) if workload.is_users else ():
+    for path in sorted((GUEST / "launcher/etc").iterdir()) if workload.is_laid_out else ():
         layout.files.setdefault(f"/etc/{path.name}", path)
     return layout
 
@@ -71,8 +71,13 @@ def _key(workload: Workload, with_tools: bool) -> str:
     if workload.is_users:
         named: object = [workload.command, mirror.originals(workload.files)]
     else:
-        named = hash_file(workload.folder / MANIFEST)
+        named = " ".join([hash_file(workload.folder / MANIFEST), *workload.sizes])
     return f"{KIND} {hash_value([named, with_tools])}"
+
+
+def is_carried(workload: Workload, with_tools: bool = False) -> bool:
+    """Whether a bundle or a Slurm plan has its files."""
+    return any(_key(workload, with_tools) in answers for answers in facts.carried())
 
 
 def _of_this_host(workload: Workload, with_tools: bool) -> tuple[Layout, Attributes]:
@@ -88,7 +93,7 @@ def _of_this_host(workload: Workload, with_tools: bool) -> tuple[Layout, Attribu
 def keep_host_files(workload: Workload, with_tools: bool) -> None:
     """Copy them into the cache. A user's own files may be large, and stay where they are."""
     key = _key(workload, with_tools)
-    if key in facts.own or any(key in answers for answers in facts.carried()):
+    if key in facts.own or is_carried(workload, with_tools):
         return
     layout, attributes = _of_this_host(workload, with_tools)
     stay = set(workload.files.values()) - workload.found if workload.is_users else set()

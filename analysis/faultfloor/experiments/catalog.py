@@ -6,7 +6,7 @@ from typing import Any
 
 from faultfloor.arguments import Values
 from faultfloor.config.resolve import resolve
-from faultfloor.config.workloads import workload_names
+from faultfloor.config.workloads import prepared_names, workload_names
 from faultfloor.errors import BadInputError, unknown
 from faultfloor.runner.points import Engines, Point
 from faultfloor.studies.expansion import study_of
@@ -70,7 +70,7 @@ VARIANTS = (
 
 def presets() -> list[Preset]:
     """The small kernels, then every other shipped workload at its default size, or as varied."""
-    apart = {each.workload for each in KERNELS} | SPECIAL
+    apart = {each.workload for each in KERNELS} | SPECIAL | {*prepared_names()}
     plain = {name: Preset(name, name) for name in workload_names() if name not in apart}
     others = plain | {each.name: each for each in VARIANTS}
     return [*KERNELS, *(others[name] for name in sorted(others))]
@@ -78,6 +78,7 @@ def presets() -> list[Preset]:
 
 def named(names: Sequence[str]) -> list[Preset]:
     known = {each.name: each for each in presets()}
+    known |= {name: Preset(name, name, long=True) for name in prepared_names()}
     if strangers := [name for name in names if name not in known]:
         raise BadInputError(unknown("case", strangers[0], known))
     return [known[name] for name in dict.fromkeys(names)]

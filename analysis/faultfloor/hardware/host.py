@@ -2,13 +2,18 @@
 
 import platform
 import re
+import shutil
 import subprocess
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from subprocess import DEVNULL
 
 from pydantic import BaseModel
 
 from faultfloor.build import guest
+from faultfloor.build.prepared import with_input
 from faultfloor.config.resolve import Config
 from faultfloor.config.workloads import TRACE_KEY
 from faultfloor.engines.reports import read_reports
@@ -67,6 +72,17 @@ def describe_host() -> Host:
     )
 
 
+@contextmanager
+def _working_folder(config: Config) -> Iterator[Path | None]:
+    """A prepared workload gets a copy of its input, since it may write there."""
+    if not config.workload.is_prepared:
+        yield None
+        return
+    with tempfile.TemporaryDirectory(prefix="faultfloor-") as name:
+        Path(name).chmod(0o755)
+        yield shutil.copytree(with_input(config).home, Path(name, "work"), symlinks=True)
+
+
 def run_natively(config: Config, env: Mapping[str, str] | None = None) -> dict[str, int]:
     """Run the very program that the guest runs, and return what it reports."""
     require_x86_64()
@@ -76,9 +92,10 @@ def run_natively(config: Config, env: Mapping[str, str] | None = None) -> dict[s
     folder = GUEST / "launcher" if workload.command else workload.folder
     program = guest.program(folder, dynamic=bool(workload.libraries))
     command = [str(program), *(config.command() or config.arguments())]
-    done = subprocess.run(
-        command, capture_output=True, text=True, env=env or {}, stdin=subprocess.DEVNULL
-    )
+    with _working_folder(config) as start:
+        done = subprocess.run(
+            command, capture_output=True, text=True, env=env or {}, stdin=DEVNULL, cwd=start
+        )
     if done.returncode:
         cause = done.stderr.strip() or f"status {done.returncode}"
         raise RunFailedError(f"{config.workload.name} failed on this host: {cause}")

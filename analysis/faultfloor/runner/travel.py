@@ -22,7 +22,7 @@ from faultfloor.storage import hash_file, hash_value
 
 # Any host makes these in moments, with no tool, or they describe files of this one.
 STAY = (
-    *("job", "lookups", "functions", "additions", "qemu-boot-checkpoint"),
+    *("job", "input", "lookups", "functions", "additions", "qemu-boot-checkpoint"),
     *("gem5-facts", "source-facts", "linux-source"),
 )
 

@@ -1,0 +1,2 @@
+cp "$here/records.py" .
+/usr/bin/python3 records.py write "$records"

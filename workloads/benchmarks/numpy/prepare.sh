@@ -1,0 +1,1 @@
+cp "$here/smooth.py" .

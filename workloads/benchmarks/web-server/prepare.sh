@@ -1,0 +1,3 @@
+cp "$here"/{serve.sh,apache.conf} .
+mkdir pages
+printf '%16384s' '' >pages/index.html
