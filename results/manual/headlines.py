@@ -1,31 +1,22 @@
 """What the README and the findings show, from the stored results of the other experiments."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 
 from faultfloor.config.mechanisms import STAGE_KEYS
 from faultfloor.config.stages import STAGES
-from faultfloor.experiments import catalog, comparison, floor, survey
+from faultfloor.experiments import comparison, floor
 from faultfloor.metrics.gains import gains
-from faultfloor.metrics.speedups import speedups
-from faultfloor.report.exhibit import Exhibits, Table, formatted, table_of, tabulated
-from faultfloor.report.grouped import speedup_chart
+from faultfloor.report.exhibit import Exhibits, Table, formatted, table_of
 from faultfloor.results import Result, flatten
-from manual import designs, evidence
-from manual.designs import COMPARED
+from manual import evidence
 from manual.floor_charts import floors_chart, stages_chart
 from manual.loop import baseline_of
+from manual.pages import facts
 
 MACHINE = "haswell"
 BOUNDS = ("baseline", "ideal")
-MICROBENCHMARKS = ("zero-page", "zero-fill", "exec-dynamic", "alloc-churn")
-
-
-def _facts(values: Mapping[str, object], runs: pd.DataFrame) -> Table:
-    """Values for sentences, by their names."""
-    return table_of(pd.DataFrame(values.items(), columns=["What", "Value"]).astype(str), runs)
 
 
 def _stages(result: Result) -> pd.DataFrame:
@@ -72,42 +63,7 @@ def _floors(results: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
 def _floor_facts(floors: pd.DataFrame) -> Table:
     best = floors[~floors["design"].isin(BOUNDS)].iloc[-1]
     values = dict(zip(floors["design"], floors["floor_text"], strict=True))
-    return _facts(
-        values | {"best design": best["design"], "best floor": best["floor_text"]}, floors
-    )
-
-
-def _programs(results: Path) -> Exhibits:
-    """By Amdahl's law, the floor share bounds what a shorter entry and return can give."""
-    rows = survey.load_survey(results / "survey-full.csv").set_index("workload")
-    real = rows.loc[[name for name in catalog.LONG if name in rows.index]].assign(kind="program")
-    rows = pd.concat([rows.loc[list(MICROBENCHMARKS)].assign(kind="microbenchmark"), real])
-    rows = rows.sort_values("floor_percent", ascending=False).reset_index()
-    rows = rows.assign(
-        gap=rows["cycles"] / rows["faults"],
-        limit=100 / (100 - rows["floor_percent"]),
-        maker=rows["engine"],
-    )
-    templates = {"Workload": "{workload}", "Kind": "{kind}", "Cycles per fault": "{gap:,.0f}"}
-    templates |= {"Floor share": "{floor_percent:.1f}%", "Speed-up with no floor": "{limit:.3f}"}
-    real = rows[rows["kind"] == "program"]
-    shares = real["floor_percent"]
-    values = {
-        "count": len(real),
-        "floor share": f"{shares.min():.1f}% to {shares.max():.1f}%",
-        "limit": f"{real['limit'].max():.2f}",
-    }
-    return {"worth": tabulated(rows, templates), "programs": _facts(values, real)}
-
-
-def _speedups(name: str, file: Path, width: str) -> Exhibits:
-    runs = comparison.load_comparison(file)
-    rows = speedups(runs[runs["machine"] == MACHINE])
-    rows = rows[rows["design"].isin(COMPARED) & (rows["workload"] != "zero-page")]
-    rows = rows.sort_values("design", key=lambda names: names.map(COMPARED.index), kind="stable")
-    templates = {"Design": "{design}", "Workload": "{workload}", "Speed-up": "{speedup:.3f}"}
-    templates["Range"] = "{speedup_least:.3f} to {speedup_most:.3f}"
-    return {name: tabulated(rows, templates), f"{name}-speedups": speedup_chart(rows, width)}
+    return facts(values | {"best design": best["design"], "best floor": best["floor_text"]}, floors)
 
 
 def exhibits(results: Path, width: str) -> Exhibits:
@@ -122,7 +78,4 @@ def exhibits(results: Path, width: str) -> Exhibits:
         "design-floors": floors_chart(
             floors.drop(columns="floor_text"), width.removesuffix("-wide")
         ),
-        **_programs(results),
-        **_speedups("compared", results / comparison.DESIGNS_FILE, width),
-        **_speedups("real", results / designs.PROGRAMS_FILE, width),
     }

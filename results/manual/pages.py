@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from faultfloor.errors import BadInputError, unknown
-from faultfloor.report.exhibit import Exhibits, Table, formatted
+from faultfloor.report.exhibit import Exhibits, Table, formatted, table_of
 from faultfloor.report.tables import shown_cells
 
 MARK = re.compile(r"(<!-- value: ([\w-]+)\[(.+?)\] -->).*?(<!-- end -->)")
@@ -23,6 +23,11 @@ FOOTNOTE = (
 
 def stored_table(rows: pd.DataFrame, maker: str, templates: Mapping[str, str]) -> Table:
     return Table(formatted(rows, templates), maker, bool(rows["stale"].any()))
+
+
+def facts(values: Mapping[str, object], runs: pd.DataFrame) -> Table:
+    """Values for sentences, by their names."""
+    return table_of(pd.DataFrame(values.items(), columns=["What", "Value"]).astype(str), runs)
 
 
 def with_tables(page: Path, exhibits: Exhibits) -> str:

@@ -1,20 +1,18 @@
 """The manual's results: how each is made anew, and what is drawn from them."""
 
 from functools import partial
-from pathlib import Path
 
 from faultfloor.experiments import investigations
-from faultfloor.experiments.findings import FUNCTIONS_FILE, RUNS_FILE, load_findings
-from faultfloor.report.exhibit import Exhibits
+from faultfloor.experiments.findings import FUNCTIONS_FILE, RUNS_FILE
 from manual import (
     accuracy,
     chases,
-    design_space,
     designs,
     engines,
     evidence,
     headlines,
     host,
+    host_faults,
     loop,
     old_linux,
     paths,
@@ -22,15 +20,21 @@ from manual import (
     replays,
     sampling,
     sharing,
+    suite,
+    sweeps,
     timing,
     twin,
-    virtualization,
     workloads,
 )
-from manual.workspace import FULLER_32, FULLER_64, MINIMAL_32, MINIMAL_64, Recipe, Workspace
-
-# Of each run of an investigation.
-REPEATS = 3
+from manual.workspace import (
+    FULLER_32,
+    FULLER_64,
+    MINIMAL_32,
+    MINIMAL_64,
+    REPEATS,
+    Recipe,
+    Workspace,
+)
 
 
 def _investigate(name: str, workspace: Workspace) -> None:
@@ -38,10 +42,8 @@ def _investigate(name: str, workspace: Workspace) -> None:
     workspace.make(name, investigations.study(name, full=True, repeats=REPEATS), kept)
 
 
-def _investigations(results: Path, width: str) -> Exhibits:
-    found = (load_findings(results / name, name) for name in investigations.PLANS)
-    drawn = (investigations.exhibits_of(each, width) for each in found)
-    return {name: exhibit for each in drawn for name, exhibit in each.items()}
+def _sweep(name: str, minutes: int) -> dict[str, Recipe]:
+    return {name: Recipe(partial(sweeps.store, name), minutes, False)}
 
 
 RECIPES = {
@@ -63,38 +65,32 @@ RECIPES = {
     "sampling": Recipe(sampling.store, 2),
     "replays": Recipe(replays.store, 1, False),
     "survey-quick": Recipe(partial(workloads.store, "quick"), 3, False),
-    "delivery": Recipe(partial(design_space.store, "delivery"), 1, False),
-    "short-entry": Recipe(partial(design_space.store, "short-entry"), 3, False),
-    "vector-cache": Recipe(partial(design_space.store, "vector-cache"), 5, False),
-    "device": Recipe(partial(design_space.store, "device"), 2, False),
+    "survey-full": Recipe(partial(workloads.store, "full"), 8, False),
+    "host-faults": Recipe(host_faults.store, 1, False),
+    **_sweep("suite", 45),
+    **_sweep("suite-cores", 8),
+    **_sweep("suite-mitigations", 6),
+    **_sweep("tails", 2),
+    **_sweep("delivery", 1),
+    **_sweep("short-entry", 3),
+    **_sweep("vector-cache", 5),
+    **_sweep("device", 2),
+    **_sweep("virtualization", 3),
     "benchmarks": Recipe(timing.store_benchmarks, 10),
-    "tails": Recipe(partial(design_space.store, "tails"), 4, False),
-    "design-space": Recipe(partial(design_space.store, "design-space"), 50),
+    "design-space": Recipe(partial(sweeps.store, "design-space", with_faults=True), 15),
     "clearing": Recipe(partial(_investigate, "clearing"), 6, False),
     "cores": Recipe(partial(_investigate, "cores"), 15, False),
     "mitigations": Recipe(partial(_investigate, "mitigations"), 20),
     "kernel-time": Recipe(partial(_investigate, "kernel-time"), 5),
-    "virtualization": Recipe(virtualization.store, 5, False),
     "host": Recipe(host.store, 20),
     "validation": Recipe(engines.store_validation, 20),
-    "designs": Recipe(designs.store, 60),
-    "programs": Recipe(designs.store_programs, 15, False),
-    "survey-full": Recipe(partial(workloads.store, "full"), 90, False),
+    "designs": Recipe(designs.store, 30),
 }
 DRAWINGS = (
-    *(each.exhibits for each in (loop, chases, probes, workloads, sampling, replays)),
-    *(each.exhibits for each in (old_linux, host, designs, paths, twin, sharing)),
-    engines.validation_exhibits,
+    *(each.exhibits for each in (loop, chases, probes, sampling, replays, old_linux, host)),
+    *(each.exhibits for each in (designs, paths, twin, sharing, evidence, suite, host_faults)),
     engines.hardware_exhibits,
-    _investigations,
-    evidence.exhibits,
-    virtualization.exhibits,
-    design_space.design_space,
-    design_space.delivery,
-    designs.short_entry,
-    designs.vector_cache,
     timing.tails,
-    timing.device,
     timing.benchmarks,
     headlines.exhibits,
     accuracy.exhibits,

@@ -2,6 +2,7 @@
 
 import functools
 import shutil
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +21,8 @@ from faultfloor.tables.csv_files import FORMAT, write_csv
 
 MINIMAL_64, MINIMAL_32 = "64-bit", "32-bit"
 FULLER_64, FULLER_32 = "64-bit distribution's", "32-bit distribution's"
+# Of each point, where the usual number would take hours.
+REPEATS = 3
 
 
 def kind_of(kernel: Path) -> str:
@@ -59,6 +62,11 @@ class Workspace:
         with publishing(self.results) as staged:
             (staged / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, staged / name)
+
+    def keep_table(self, rows: pd.DataFrame, name: str) -> None:
+        with tempfile.TemporaryDirectory() as scratch:
+            write_csv(rows.assign(format=FORMAT), Path(scratch, name), "%.10g")
+            self.keep(Path(scratch, name), name)
 
     @property
     def engines(self) -> Engines:
