@@ -35,10 +35,10 @@ def scratch_clone():
 
 
 def run_cells(name, own=None, source=NOTEBOOKS):
-    """Returns its variables. With `own`, it reads those results in place of the stored ones."""
+    """Returns its variables. With `own`, it reads those in place of its first stored results."""
     code, variables = code_of(name, source), {}
     if own:
-        code, changes = re.subn(r'"\.\./results/[^"]*"', repr(str(own)), code)
+        code, changes = re.subn(r'"\.\./results/[^"]*"', repr(str(own)), code, count=1)
         assert changes == 1
     matplotlib.use("agg")
     with scratch_clone() as folder, contextlib.chdir(folder), warnings.catch_warnings():

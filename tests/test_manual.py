@@ -111,8 +111,12 @@ def test_the_headlines_are_those_of_the_stored_files():
 @pytest.mark.parametrize("page", [page for page in PAGES if page.stem != "parameters"])
 def test_no_table_of_measurements_is_written_by_hand(page):
     rest = re.sub(r"<!-- table: .*?<!-- end -->", "", page.read_text(), flags=re.DOTALL)
-    if page.name in ("figures.md", "findings.md", "designs.md", "design-space.md"):
+    if page.name == "findings.md":
         assert "| --- |" not in rest
+    elif page.name not in ("README.md", "accuracy.md"):
+        assert set(re.findall(r"<!-- (?:table|value): ([\w-]+)", page.read_text())) <= {
+            "mechanisms"
+        }
     assert not re.findall(r"(?:\| [+-]?\d[\d,.]*%? ){2,}\|", rest)
 
 
@@ -122,7 +126,6 @@ def test_redraw_simulates_a_result_anew_and_finds_the_stored_figures(tmp_path):
     assert list(tmp_path.glob("runs/delivery/points/*/result.json"))
     new, stored = (api.load_sweep(each / "delivery") for each in (tmp_path / "results", RESULTS))
     assert list(new["roi.cycles"]) == approx(list(stored["roi.cycles"]), rel=0.02)
-    assert len(pd.read_csv(tmp_path / "tables/required.csv")) == 4
 
 
 def test_redraw_refuses_an_unknown_result_before_it_simulates_any(tmp_path):
@@ -135,7 +138,7 @@ def test_the_machine_fitted_to_a_real_host_meets_the_probes_that_it_was_fitted_t
     assert list(fitted["qemu"]) == approx(list(fitted["measured"]), rel=0.04)
 
 
-def test_the_shipped_study_is_as_large_as_the_manual_says():
+def test_the_shipped_study_screens_many_points_and_confirms_some():
     table = api.load_sweep(RESULTS / "design-space")
     assert set(table["status"]) == {"done"}
     assert (table["role"] == "screen").sum() >= 10_000

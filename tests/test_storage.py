@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 from faultfloor.build.cache import CONTENTS_FILE, cached
+from faultfloor.config.workloads import prepared_names
 from faultfloor.errors import BadInputError, RunFailedError
 from faultfloor.experiments import floor
 from faultfloor.experiments.catalog import presets
@@ -101,7 +102,8 @@ def test_a_new_run_sets_the_old_result_aside(tmp_path):
 @pytest.mark.parametrize("size", ["quick", "full"])
 def test_the_stored_survey_has_every_workload(size):
     table = load_survey(STORED / f"survey-{size}.csv")
-    shipped = [case.name for case in presets() if case.is_workload]
+    shipped = [*(case.name for case in presets() if case.is_workload), *prepared_names()]
+    shipped = [name for name in shipped if (name, size) != ("kbuild-noop", "full")]
     # A stale table may lack a workload that is newer than it.
     known = set(table["workload"]) if table["stale"].all() else shipped
     assert list(table["workload"]) == [name for name in shipped if name in known]

@@ -76,7 +76,7 @@ def test_the_engines_agree_on_a_workload(simulate, simulate_in, workload, reques
     theirs, ours = checked(simulate_in(workload)), simulate(workload, engine="qemu")
     assert ours.roi.cycles == approx(theirs.roi.cycles, rel=0.15)
     if workload == "graph-search":
-        miss = "MISS: see docs/figures.md, The QEMU engine against gem5"
+        miss = "MISS: see docs/accuracy.md, The QEMU engine against gem5"
         request.applymarker(pytest.mark.xfail(strict=True, reason=miss))
     assert ours.faults.floor_share == approx(theirs.faults.floor_share, rel=0.15)
 

@@ -12,13 +12,15 @@ from faultfloor.report.exhibit import Exhibits, Table
 from faultfloor.tables.csv_files import load_table, with_staleness
 from manual import evidence, old_linux, paths, probes, twin
 from manual.loop import baseline_of
-from manual.pages import BOTH
+from manual.pages import BOTH, facts, mean_and_worst
 
 MACHINE = "haswell"
 HEADINGS = ("What", "Basis", "Hardware", "Simulated", "Error")
 NAMES = {"haswell": "Haswell", "core-duo": "Core Duo"}
 # Torvalds' floor share of a no-op build, in percent.
 PUBLISHED_BUILD = 5
+# The rows of the README: one of each kind of check, where possible on the default machine.
+BRIEF = "^Cycles of entry|Haswell, Linux 6|^Other control|^Published|^Whole|^Fault-heavy"
 # The one held-out probe of that host which times only the stages.
 HOST_PROBE = "far_call_lret"
 
@@ -30,11 +32,6 @@ class Check(NamedTuple):
     simulated: str
     error: str
     stale: bool
-
-
-def _errors(percents: "pd.Series[float]") -> str:
-    sizes = percents.abs()
-    return f"{sizes.mean():.0f}% on average, {sizes.max():,.0f}% at worst"
 
 
 def _share(what: str, published: float, simulated: float, stale: bool) -> Check:
@@ -65,10 +62,13 @@ def _whole(results: Path) -> Iterator[Check]:
     titles[host_programs.TWO_CORES] = "Two threads that share lines or a lock,"
     titles[host_programs.FAULTING] = "Fault-heavy programs, with the host's own kernel,"
     for kind, own in rows[rows["machine"] == twin.TWIN].groupby("kind"):
-        what, errors = f"{titles[str(kind)]} on an AMD Zen 3", _errors(own["error_percent"])
+        what, errors = f"{titles[str(kind)]} on an AMD Zen 5", mean_and_worst(own["error_percent"])
         yield Check(what, "held out", f"{len(own)} programs", "", errors, any(own["stale"]))
     rows = paths.load_paths(results)
-    what, errors = "Published system calls and faults, beyond their ranges", _errors(rows["error"])
+    what, errors = (
+        "Published system calls and faults, beyond their ranges",
+        mean_and_worst(rows["error"]),
+    )
     yield Check(what, "held out", f"{len(rows)} timings", "", errors, any(rows["stale"]))
 
 
@@ -85,7 +85,9 @@ def _transfers(results: Path) -> Iterator[Check]:
     rows = rows[(rows["machine"] == MACHINE) & (rows["engine"] == "gem5")]
     errors = pd.to_numeric(rows["error_percent"]).dropna()
     what = "Other control transfers on Intel CPUs, each predicted from the rest"
-    yield Check(what, "held out", f"{len(errors)} timings", "", _errors(errors), any(rows["stale"]))
+    yield Check(
+        what, "held out", f"{len(errors)} timings", "", mean_and_worst(errors), any(rows["stale"])
+    )
     host = with_staleness(load_table(results / probes.TABLE_FILE, probes.SCHEMA))
     row = host[host["probe"] == HOST_PROBE].iloc[0]
     measured, simulated = row["measured"], row["qemu"]
@@ -94,7 +96,9 @@ def _transfers(results: Path) -> Iterator[Check]:
     rest = host[(host["use"] != "fitted") & (host["probe"] != HOST_PROBE)]
     what = "Other probes on that host, whose kernel and instruction costs the model lacks"
     errors = 100 * (rest["qemu"] / rest["measured"] - 1)
-    yield Check(what, "held out", f"{len(rest)} timings", "", _errors(errors), any(rest["stale"]))
+    yield Check(
+        what, "held out", f"{len(rest)} timings", "", mean_and_worst(errors), any(rest["stale"])
+    )
 
 
 def _instructions(results: Path) -> Iterator[Check]:
@@ -107,7 +111,7 @@ def _instructions(results: Path) -> Iterator[Check]:
         "the other machines, gem5 engine": rows[~is_ours & is_gem5],
     }
     for name, own in groups.items():
-        what, errors = f"Loops of one instruction, {name}", _errors(own["error_percent"])
+        what, errors = f"Loops of one instruction, {name}", mean_and_worst(own["error_percent"])
         yield Check(what, "held out", f"{len(own)} loops", "", errors, any(own["stale"]))
 
 
@@ -115,12 +119,18 @@ def _engines(results: Path) -> Table:
     rows = load_validation(results / f"validation-{MACHINE}.csv")
     workloads = [case.name for case in catalog.presets() if case.is_workload]
     rows = rows[(rows["figure"] == "cycles") & rows["case"].isin(workloads)]
-    values = {"workloads": str(len(rows)), "error": _errors(rows["error_percent"])}
-    return Table(pd.DataFrame(values.items(), columns=["What", "Value"]), BOTH, any(rows["stale"]))
+    values = {"workloads": str(len(rows)), "error": mean_and_worst(rows["error_percent"])}
+    return facts(values, rows.assign(maker=BOTH))
 
 
 def exhibits(results: Path, width: str) -> Exhibits:
     sources = (_loop, _build, _whole, _transfers, _instructions)
     checks = pd.DataFrame(check for source in sources for check in source(results))
     cells = checks.drop(columns="stale").set_axis(list(HEADINGS), axis=1)
-    return {"accuracy": Table(cells, BOTH, any(checks["stale"])), "engines": _engines(results)}
+    stale = any(checks["stale"])
+    brief = cells[checks["what"].str.contains(BRIEF)]
+    return {
+        "accuracy": Table(cells, BOTH, stale),
+        "accuracy-in-brief": Table(brief, BOTH, stale),
+        "engines": _engines(results),
+    }

@@ -10,13 +10,21 @@ from faultfloor.paths import ROOT
 from faultfloor.processes import last_lines, run_logged
 from faultfloor.report.exhibit import Exhibits
 from faultfloor.tables.csv_files import Schema, load_table, with_staleness
-from manual.pages import BOTH, stored_table
+from manual.pages import BOTH, facts
 from manual.workspace import Workspace
 
 TABLE_FILE = "host-cost.csv"
 SCHEMA = Schema(
     "the benchmark's table", ("what", "detail", "verdict"), ("value", "limit"), ("detail",)
 )
+# The rows that the manual quotes, and how it shows them.
+QUOTED = {
+    "full detail": (r"qemu: \w+, times the host's own time", ".0f"),
+    "sampled": ("qemu: sampled perl, times the host's own time", ".0f"),
+    "sampled cycles": ("qemu: sampled perl, error in cycles", ".1%"),
+    "sampled speed-up": ("qemu: sampled perl, error in a speed-up", ".1%"),
+    "replays": ("replaying .*: factor between floor shares", ".1f"),
+}
 
 
 def store(workspace: Workspace) -> None:
@@ -31,10 +39,9 @@ def store(workspace: Workspace) -> None:
 
 
 def exhibits(results: Path, width: str) -> Exhibits:
-    templates = {"What": "{what}", "Measured": "{value:.3g}", "Limit": "{limit:.3g}"}
-    templates |= {"Verdict": "{verdict}", "Detail": "{detail}"}
-    return {
-        "host": stored_table(
-            with_staleness(load_table(results / TABLE_FILE, SCHEMA)), BOTH, templates
-        )
-    }
+    rows = with_staleness(load_table(results / TABLE_FILE, SCHEMA))
+    values = {}
+    for name, (pattern, form) in QUOTED.items():
+        ends = rows.loc[rows["what"].str.fullmatch(pattern), "value"].agg(["min", "max"])
+        values[name] = " to ".join(dict.fromkeys(format(end, form) for end in ends))
+    return {"host": facts(values, rows.assign(maker=BOTH))}

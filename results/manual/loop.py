@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from faultfloor.experiments.floor import (
-    breakdown_figure,
-    breakdown_table,
     floor_figure,
     floor_table,
     load_results,
@@ -34,8 +32,7 @@ def store(workspace: Workspace) -> None:
 
 
 def exhibits(results: Path, width: str) -> Exhibits:
-    runs = load_results(results / "floor")
-    gem5, parts = floor_table(runs), breakdown_table(runs)
+    gem5 = floor_table(load_results(results / "floor"))
     qemu = floor_table(load_results(results / "floor-qemu"))
     both = gem5.assign(qemu=qemu["simulated"], stale=gem5["stale"] | qemu["stale"])
     templates = {"Machine": "{machine}", "Figure": "{figure}", "Basis": "{basis}"}
@@ -43,5 +40,4 @@ def exhibits(results: Path, width: str) -> Exhibits:
     return {
         "floor": stored_table(both, BOTH, templates | {"Stock microcode": "{stock:.1f}"}),
         "floor-share": Chart(floor_figure(gem5, width), gem5),
-        "floor-parts": Chart(breakdown_figure(parts, width), parts),
     }

@@ -30,6 +30,11 @@ def facts(values: Mapping[str, object], runs: pd.DataFrame) -> Table:
     return table_of(pd.DataFrame(values.items(), columns=["What", "Value"]).astype(str), runs)
 
 
+def mean_and_worst(percents: "pd.Series[float]") -> str:
+    sizes = percents.abs()
+    return f"{sizes.mean():.0f}% on average, {sizes.max():,.0f}% at worst"
+
+
 def with_tables(page: Path, exhibits: Exhibits) -> str:
     """The page's text, with each marked place filled by its table."""
 

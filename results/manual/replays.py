@@ -12,7 +12,7 @@ from faultfloor.experiments.survey import TRACE_FILE
 from faultfloor.report.exhibit import Exhibits
 from faultfloor.runner.points import Engines, Finished, Point, Study
 from faultfloor.tables.csv_files import Schema, load_table, origin, with_staleness
-from manual.pages import stored_table
+from manual.pages import facts, mean_and_worst
 from manual.workspace import Workspace, report_of
 
 TABLE_FILE = "replays.csv"
@@ -68,7 +68,7 @@ def store(workspace: Workspace) -> None:
 
 def exhibits(results: Path, width: str) -> Exhibits:
     rows = with_staleness(load_table(results / TABLE_FILE, SCHEMA))
-    rows["error"] = rows["replay_floor_percent"] / rows["floor_percent"] - 1
-    templates = {"Workload": "{case}", "Faults": "{faults:,}", "In the replay": "{replay_faults:,}"}
-    templates["Relative error of its floor share"] = "{error:+z.1%}"
-    return {"replays": stored_table(rows, "qemu", templates)}
+    faults = (rows["replay_faults"] / rows["faults"] - 1).abs().max()
+    errors = 100 * (rows["replay_floor_percent"] / rows["floor_percent"] - 1)
+    values = {"workloads": len(rows), "faults": f"{faults:.1%}", "error": mean_and_worst(errors)}
+    return {"replays": facts(values, rows.assign(maker="qemu"))}

@@ -1,57 +1,38 @@
-"""The page on time: a server's tail, faults that wait, and benchmarks that time themselves."""
+"""A server's tail, and benchmarks that time themselves."""
 
 import tomllib
 from pathlib import Path
 
 import pandas as pd
 
+from faultfloor.metrics.means import intervals
 from faultfloor.metrics.speedups import speedups
-from faultfloor.metrics.tails import PERCENTILES
 from faultfloor.outputs import TABLE_FILE
 from faultfloor.paths import STUDIES
 from faultfloor.provenance import MODEL_VERSIONS
-from faultfloor.report.exhibit import Exhibits, tabulated
-from faultfloor.report.tails import tail_chart
+from faultfloor.report.exhibit import Exhibits, formatted, table_of, tabulated
 from faultfloor.runner.points import Study
 from faultfloor.studies.expansion import load_study
 from faultfloor.tables.files import load_sweep
 from manual.workspace import Workspace
 
-SNAPSHOT, LATENCY = "workload.snapshot", "device.latency_ns"
 ENGINES = ("qemu", "gem5")
-DRAWN = ("baseline", "fred", "ideal", "huge-pages")
+PERCENTILES = {"Median": "median", "99th percentile": "p99", "99.9th percentile": "p999"}
 
 
 def tails(results: Path, width: str) -> Exhibits:
-    table = load_sweep(results / "tails")
-    saving, steady = (table[table[SNAPSHOT] == value].set_index("design") for value in (1, 0))
-    names = ("median", "p99", "p999", "most")
-    figures = {name: saving[column] / 1000 for name, column in zip(names, PERCENTILES, strict=True)}
-    rows = saving.assign(**figures, steady=steady["latency.p99_ns"] / 1000).reset_index()
-    templates = {"Design": "{design}", "Median": "{median:.1f}", "99th": "{p99:.1f}"}
-    templates |= {"99.9th": "{p999:.1f}", "Maximum": "{most:.1f}"}
-    templates["99th without a snapshot"] = "{steady:.1f}"
-    drawn = table[table["design"].isin(DRAWN) & (table[SNAPSHOT] == 1)]
-    chart = tail_chart(drawn, width.removesuffix("-wide"))
-    return {"tail-percentiles": tabulated(rows, templates), "tails": chart}
-
-
-def device(results: Path, width: str) -> Exhibits:
-    table = load_sweep(results / "device")
-    gains = speedups(table).pivot(index=LATENCY, columns="design", values="speedup")
-    rows = table[table["role"] == "reference"].join(gains, on=LATENCY)
-    floor = rows["faults.count"] * (rows["faults.entry_cycles"] + rows["faults.return_cycles"])
-    rows = rows.assign(
-        latency=rows[LATENCY] / 1000,
-        direct=rows["direct-fault"],
-        each=rows["roi.cycles"] / rows["clock_mhz"] / rows["faults.count"],
-        major=100 * rows["guest.major_faults"] / rows["faults.count"],
-        share=100 * floor / rows["roi.cycles"],
-    )
-    templates = {"Latency (µs)": "{latency:g}", "Time for each fault (µs)": "{each:.1f}"}
-    templates |= {"Major faults": "{major:.0f}%", "Floor, of all time": "{share:.1f}%"}
-    templates |= {"fred": "{fred:.3f}", "direct-fault": "{direct:.3f}", "ideal": "{ideal:.3f}"}
-    return {"device-latency": tabulated(rows, templates)}
+    """Each design is paired with the baseline of the same seed, which has the same requests."""
+    table = load_sweep(results / "tails").query("`workload.snapshot` == 1")
+    is_baseline, cells = table["role"] == "reference", {}
+    for title, name in PERCENTILES.items():
+        times = table[f"latency.{name}_ns"] / 1000
+        before = table["seed"].map(times[is_baseline].set_axis(table["seed"][is_baseline]))
+        values = times.where(is_baseline, 100 * (times / before - 1))
+        means = intervals(table.assign(value=values), "value")
+        forms = {"own": "{value:.0f} µs ±{half:.0f}", "change": "{value:+z.1f}% ±{half:.1f}"}
+        texts = formatted(means.assign(half=means["high"] - means["value"]), forms)
+        cells[title] = texts["own"].where(means["role"] == "reference", texts["change"])
+    return {"tails": table_of(pd.DataFrame({"Design": means["design"], **cells}), table)}
 
 
 def store_benchmarks(workspace: Workspace) -> None:

@@ -16,7 +16,7 @@ from faultfloor.runner.sweep import Sweep
 from faultfloor.storage import hash_value
 from faultfloor.store import POINTS_FOLDER
 
-# Of the host in docs/figures.md. They stand until the folder has a finished point of the kind.
+# Of the host in docs/accuracy.md. They stand until the folder has a finished point of the kind.
 START_SECONDS = {"qemu": 0.6, "gem5": 3.0}
 INSTRUCTIONS_A_SECOND = {"qemu": 17e6, "gem5": 80e3}
 FAST_CPU_INSTRUCTIONS_A_SECOND = 400e3
