@@ -1,5 +1,6 @@
 """The suite's programs: their packages, their faults beside the host's, and their stored runs."""
 
+import json
 import math
 from pathlib import Path
 
@@ -37,7 +38,15 @@ def test_a_missing_package_is_named_with_the_command_that_installs_it(monkeypatc
 def test_a_prepared_program_does_its_job_and_its_result_names_no_file(tmp_path):
     result = api.run("git-status", engine="qemu", out=tmp_path)
     assert (tmp_path / "engine/stdout.txt").read_text().count("modified:") == 1
-    assert "file" not in {each.kind for each in result.inputs}
+    assert "file" not in result.inputs
+
+
+def test_a_build_on_this_host_leaves_the_current_folder_alone(tmp_path):
+    (mine := tmp_path / "lib/math/lcm.o").parent.mkdir(parents=True)
+    mine.write_text("mine")
+    done = faultfloor("native", "kbuild-compile", "--json", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["built"] == 1 and mine.read_text() == "mine"
 
 
 @pytest.mark.full

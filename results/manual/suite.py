@@ -40,7 +40,7 @@ def _programs(results: Path, table: pd.DataFrame) -> Exhibits:
     rows = rows.assign(
         faults=rows["faults.count"],
         gap=rows["workload"].map(cycles) / rows["faults.count"],
-        kind=rows["workload"].map(kinds.idxmax(axis=1).replace(KIND_LABELS)),
+        kind=rows["workload"].map(kinds.rename(columns=KIND_LABELS).idxmax(axis=1)),
         part=rows["workload"].map(kinds.max(axis=1) / kinds.sum(axis=1)),
     )
     templates = {"Program": "{workload}", "Instructions (millions)": "{million_instructions:,.0f}"}

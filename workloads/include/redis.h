@@ -4,12 +4,13 @@
 
 #include <poll.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
 #include "workers.h"
 
-#define SOCKET "/tmp/redis.socket"
+#define SOCKET "redis.socket"
 
 static pid_t server, saver;
 static FILE *server_log, *requests, *answers;
@@ -57,14 +58,18 @@ outrank_children(void)
 static inline void
 start_server(void)
 {
+    /* On a real host, /tmp may hold another Redis's files. */
+    if (chdir(getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp"))
+        ff_fail("chdir");
     int log[2];
     if (pipe(log))
         ff_fail("pipe");
     if ((server = ff_fork()) == 0) {
         dup2(log[1], STDOUT_FILENO);
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
         outrank_children();
         execl("/usr/bin/redis-check-rdb", "redis-server", "--port", "0", "--unixsocket", SOCKET,
-              "--dir", "/tmp", "--save", "", "--hz", "1", "--enable-debug-command", "yes", NULL);
+              "--dir", ".", "--save", "", "--hz", "1", "--enable-debug-command", "yes", NULL);
         ff_fail("starting Redis");
     }
     close(log[1]);

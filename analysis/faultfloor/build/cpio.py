@@ -51,24 +51,39 @@ def parents_of(paths: Iterable[PurePath]) -> Iterator[bytes]:
         yield member(name, stat.S_IFDIR | 0o755)
 
 
+def _members(stream: BinaryIO) -> Iterator[tuple[str, int, int, int]]:
+    """Each one's name, mode, time and size. Meanwhile `stream` stands at its contents."""
+    while header := stream.read(HEADER_BYTES):
+        mode, modified, size, name_size = (int(header[6 + 8 * i :][:8], 16) for i in (1, 5, 6, 11))
+        name = os.fsdecode(stream.read(name_size)[:-1])
+        start = stream.seek(-stream.tell() % 4, os.SEEK_CUR)
+        yield name, mode, modified, size
+        stream.seek(start + size + -size % 4)
+
+
 def executables(archive: Path) -> Iterator[tuple[str, bytes]]:
     """The name and contents of each ELF file that may be executed, or is a library."""
     with archive.open("rb") as stream:
-        while header := stream.read(HEADER_BYTES):
-            mode, size, name_size = (int(header[6 + 8 * i :][:8], 16) for i in (1, 6, 11))
-            name = os.fsdecode(stream.read(name_size)[:-1])
-            start = stream.seek(-stream.tell() % 4, os.SEEK_CUR)
-            if (
-                stat.S_ISREG(mode)
-                and (
-                    mode & stat.S_IXUSR
-                    or ".so" in PurePath(name).suffixes
-                    or name.endswith(".node")
-                )
-                and stream.read(min(size, 4)) == ELF_MAGIC
-            ):
+        for name, mode, _, size in _members(stream):
+            is_library = ".so" in PurePath(name).suffixes or name.endswith(".node")
+            is_candidate = stat.S_ISREG(mode) and (mode & stat.S_IXUSR or is_library)
+            if is_candidate and stream.read(min(size, 4)) == ELF_MAGIC:
                 yield name, ELF_MAGIC + stream.read(size - 4)
-            stream.seek(start + size + -size % 4)
+
+
+def unpack(archive: Path, folder: Path) -> None:
+    """For one of our own archives of a tree."""
+    with archive.open("rb") as stream:
+        for name, mode, modified, size in _members(stream):
+            path = folder / name.lstrip("/")
+            if stat.S_ISDIR(mode):
+                path.mkdir(exist_ok=True)
+            elif stat.S_ISLNK(mode):
+                path.symlink_to(os.fsdecode(stream.read(size)))
+            else:
+                path.write_bytes(stream.read(size))
+                path.chmod(stat.S_IMODE(mode))
+                os.utime(path, (modified, modified))
 
 
 TRAILER = member("TRAILER!!!", 0)

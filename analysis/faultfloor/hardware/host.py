@@ -5,17 +5,18 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from subprocess import DEVNULL
 
 from pydantic import BaseModel
 
-from faultfloor.build import guest
+from faultfloor.build import cpio, guest
 from faultfloor.build.prepared import with_input
+from faultfloor.config.layout import WORKING_FOLDER
 from faultfloor.config.resolve import Config
 from faultfloor.config.workloads import TRACE_KEY
+from faultfloor.engines.memory import archives_of
 from faultfloor.engines.reports import read_reports
 from faultfloor.errors import BadInputError, RunFailedError
 from faultfloor.paths import GUEST
@@ -72,15 +73,14 @@ def describe_host() -> Host:
     )
 
 
-@contextmanager
-def _working_folder(config: Config) -> Iterator[Path | None]:
-    """A prepared workload gets a copy of its input, since it may write there."""
-    if not config.workload.is_prepared:
-        yield None
-        return
-    with tempfile.TemporaryDirectory(prefix="faultfloor-") as name:
-        Path(name).chmod(0o755)
-        yield shutil.copytree(with_input(config).home, Path(name, "work"), symlinks=True)
+def _working_folder(config: Config, scratch: Path) -> Path | None:
+    """A workload gets a copy of its input or its tree, since it writes there."""
+    work = scratch / WORKING_FOLDER.name
+    if config.workload.is_prepared:
+        return shutil.copytree(with_input(config).home, work, symlinks=True)
+    for archive in archives_of(config):
+        cpio.unpack(archive, scratch)
+    return work if work.exists() else None
 
 
 def run_natively(config: Config, env: Mapping[str, str] | None = None) -> dict[str, int]:
@@ -92,9 +92,12 @@ def run_natively(config: Config, env: Mapping[str, str] | None = None) -> dict[s
     folder = GUEST / "launcher" if workload.command else workload.folder
     program = guest.program(folder, dynamic=bool(workload.libraries))
     command = [str(program), *(config.command() or config.arguments())]
-    with _working_folder(config) as start:
+    with tempfile.TemporaryDirectory(prefix="faultfloor-") as scratch:
+        # A server may give up root, and must still reach its files.
+        Path(scratch).chmod(0o755)
+        start, env = _working_folder(config, Path(scratch)), {"TMPDIR": scratch, **(env or {})}
         done = subprocess.run(
-            command, capture_output=True, text=True, env=env or {}, stdin=DEVNULL, cwd=start
+            command, capture_output=True, text=True, env=env, stdin=DEVNULL, cwd=start
         )
     if done.returncode:
         cause = done.stderr.strip() or f"status {done.returncode}"

@@ -37,7 +37,7 @@ main(int argc, char **argv)
     write_keys(writes, keys, bytes, &seed);
     poll(&end, 1, -1);
     ff_end();
-    if (access("/tmp/dump.rdb", F_OK))
+    if (access("dump.rdb", F_OK))
         ff_fail("the snapshot");
     return 0;
 }
