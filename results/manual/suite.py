@@ -23,8 +23,8 @@ def _gain(row: Any) -> str:
     """In percent, with the half width of its interval and with its range."""
     gain, half = 100 * (row.speedup - 1), 100 * (row.high - row.speedup)
     least, most = (f"{100 * (end - 1):z.1f}" for end in (row.speedup_least, row.speedup_most))
-    has_range = pd.notna(row.speedup_least) and least != most
-    return f"{gain:+z.1f}% ±{half:.1f}" + f" ({least} to {most})" * has_range
+    text = f"{gain:+z.1f}% ±{half:.1f}"
+    return f"{text} ({least} to {most})" if pd.notna(row.speedup_least) and least != most else text
 
 
 def _with_gains(rows: pd.DataFrame) -> pd.DataFrame:
