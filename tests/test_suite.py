@@ -16,8 +16,8 @@ from manual import host_faults, suite
 
 from support import all_faults, faultfloor
 
-# The guest's files are in memory and the host's on a disk, where one fault may map more of them.
-MARGIN = 0.2
+# The host's programs and libraries lie on a disk, where a fault maps other neighbours.
+MARGIN = 0.1
 
 
 def test_each_prepared_program_has_packages_of_its_own_and_is_in_the_suite():

@@ -20,6 +20,8 @@ TABLE_FILE = "host-faults.csv"
 SIZES = ("quick", "full")
 SCHEMA = Schema("a table of a host's faults", ("workload", "size", "linux"), ("host_faults",))
 RUNS = 5
+# The guest's files are in memory. On a disk, one fault may map far more of a file.
+MEMORY = Path("/dev/shm")
 
 
 def programs() -> list[str]:
@@ -40,7 +42,7 @@ def _on_one_core() -> Iterator[None]:
 def on_host(name: str, size: str) -> float:
     config = resolve(name, full=size == "full")
     with _on_one_core():
-        runs = pd.DataFrame(run_natively(config) for _ in range(RUNS))
+        runs = pd.DataFrame(run_natively(config, under=MEMORY) for _ in range(RUNS))
     return float(runs.filter(regex="^(minor|major)_faults$").sum(axis=1).median())
 
 

@@ -83,8 +83,13 @@ def _working_folder(config: Config, scratch: Path) -> Path | None:
     return work if work.exists() else None
 
 
-def run_natively(config: Config, env: Mapping[str, str] | None = None) -> dict[str, int]:
-    """Run the very program that the guest runs, and return what it reports."""
+def run_natively(
+    config: Config, env: Mapping[str, str] | None = None, under: Path | None = None
+) -> dict[str, int]:
+    """Run the very program that the guest runs, and return what it reports.
+
+    Its files lie in a temporary folder, which may be chosen to be `under` another.
+    """
     require_x86_64()
     workload = config.workload
     if TRACE_KEY in workload.parameters:
@@ -92,7 +97,7 @@ def run_natively(config: Config, env: Mapping[str, str] | None = None) -> dict[s
     folder = GUEST / "launcher" if workload.command else workload.folder
     program = guest.program(folder, dynamic=bool(workload.libraries))
     command = [str(program), *(config.command() or config.arguments())]
-    with tempfile.TemporaryDirectory(prefix="faultfloor-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="faultfloor-", dir=under) as scratch:
         # A server may give up root, and must still reach its files.
         Path(scratch).chmod(0o755)
         start, env = _working_folder(config, Path(scratch)), {"TMPDIR": scratch, **(env or {})}
