@@ -23,6 +23,7 @@ QUOTED = {
     "sampled": ("qemu: sampled perl, times the host's own time", ".0f"),
     "sampled cycles": ("qemu: sampled perl, error in cycles", ".1%"),
     "sampled speed-up": ("qemu: sampled perl, error in a speed-up", ".1%"),
+    "further point": ("sampling: the run that fast-forwards, against a further point", ".0f"),
     "replays": ("replaying .*: factor between floor shares", ".1f"),
 }
 
