@@ -35,10 +35,15 @@ def _with_gains(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _programs(results: Path, table: pd.DataFrame) -> Exhibits:
     rows = workload_table(table).sort_values("floor_percent", ascending=False)
-    kinds = load_survey(results / "survey-full.csv").set_index("workload")[list(FAULT_KINDS)]
+    quick, full = (
+        load_survey(results / f"survey-{size}.csv").set_index("workload")
+        for size in ("quick", "full")
+    )
+    kinds = full[list(FAULT_KINDS)]
     cycles = table[table["role"] == "reference"].set_index("workload")["roi.cycles"]
     rows = rows.assign(
         faults=rows["faults.count"],
+        quick=rows["workload"].map(quick["floor_percent"]),
         gap=rows["workload"].map(cycles) / rows["faults.count"],
         kind=rows["workload"].map(kinds.rename(columns=KIND_LABELS).idxmax(axis=1)),
         part=rows["workload"].map(kinds.max(axis=1) / kinds.sum(axis=1)),
@@ -46,6 +51,7 @@ def _programs(results: Path, table: pd.DataFrame) -> Exhibits:
     templates = {"Program": "{workload}", "Instructions (millions)": "{million_instructions:,.0f}"}
     templates |= {"Faults": "{faults:,.0f}", "Commonest kind": "{kind}, {part:.0%}"}
     templates |= {"Cycles per fault": "{gap:,.0f}", "Floor share": "{floor_percent:.1f}%"}
+    templates["At the quick size"] = "{quick:.1f}%"
     shares = rows["floor_percent"]
     values = {"count": len(rows), "median": f"{shares.median():.1f}%"}
     values["floor share"] = f"{shares.min():.1f}% to {shares.max():.1f}%"

@@ -36,7 +36,8 @@ def tails(results: Path, width: str) -> Exhibits:
 
 
 def store_benchmarks(workspace: Workspace) -> None:
-    described = tomllib.loads((STUDIES / "benchmarks.toml").read_text())
+    """The engines are compared on the same single run, with no perturbation."""
+    described = tomllib.loads((STUDIES / "benchmarks.toml").read_text()) | {"repeats": 1}
     studies = (load_study(described | {"engine": name}, workspace.engines) for name in ENGINES)
     both = Study([point for study in studies for point in study.points])
     workspace.make("benchmarks", both, {TABLE_FILE: f"benchmarks/{TABLE_FILE}"})
