@@ -7,7 +7,7 @@ import pandas as pd
 
 from faultfloor.experiments.survey import FAULT_KINDS, KIND_LABELS, load_survey
 from faultfloor.metrics.means import geomeans
-from faultfloor.metrics.speedups import speedups
+from faultfloor.metrics.speedups import RANGE, speedups
 from faultfloor.report.exhibit import Exhibits, Table, table_of, tabulated
 from faultfloor.report.fronts import pareto_chart
 from faultfloor.report.grouped import speedup_chart
@@ -16,7 +16,7 @@ from faultfloor.tables.files import load_sweep
 from manual.pages import facts
 
 # One design of each kind.
-DRAWN = ("folios", "fred", "direct-fault", "hw-minor-fault", "ideal")
+DRAWN = ("folios", "fred", "direct-fault", "hw-minor-fault")
 
 
 def _gain(row: Any) -> str:
@@ -31,6 +31,11 @@ def _with_gains(rows: pd.DataFrame) -> pd.DataFrame:
     """`rows` are speed-ups or their means."""
     ends = rows.rename(columns={"speedup_high": "high"})
     return rows.assign(gain=[_gain(row) for row in ends.itertuples()])
+
+
+def _means(points: pd.DataFrame) -> pd.DataFrame:
+    """A program without a range enters the mean's range at its simulated speed-up."""
+    return geomeans(points.assign(**{end: points[end].fillna(points["speedup"]) for end in RANGE}))
 
 
 def _programs(results: Path, table: pd.DataFrame) -> Exhibits:
@@ -59,9 +64,11 @@ def _programs(results: Path, table: pd.DataFrame) -> Exhibits:
 
 
 def _designs(points: pd.DataFrame) -> Table:
-    means, rows = _with_gains(geomeans(points)), _with_gains(points)
-    named, own = rows["workload"] + ": " + rows["gain"], rows["speedup"].groupby(rows["design"])
-    best, worst = (means["design"].map(ends.map(named)) for ends in (own.idxmax(), own.idxmin()))
+    means, rows = _with_gains(_means(points)), _with_gains(points)
+    named, own = rows["workload"] + ": " + rows["gain"], rows.groupby("design")
+    # The best is chosen by its interval's lower end, or it would often be the noisiest.
+    places = own["speedup_low"].idxmax(), own["speedup"].idxmin()
+    best, worst = (means["design"].map(each.map(named)) for each in places)
     templates = {"Design": "{design}", "Storage (bits)": "{storage_bits:,}", "Mean": "{gain}"}
     templates |= {"Best program": "{best}", "Worst program": "{worst}"}
     return tabulated(means.assign(best=best, worst=worst), templates)
@@ -73,7 +80,7 @@ def _changed(table: pd.DataFrame, other: pd.DataFrame, headings: tuple[str, str]
     columns = {}
     for heading, runs in zip(headings, (same, other), strict=True):
         share = runs.loc[runs["role"] == "reference", "faults.floor_share"].mean()
-        gains = _with_gains(geomeans(speedups(runs))).set_index("design")["gain"]
+        gains = _with_gains(_means(speedups(runs))).set_index("design")["gain"]
         columns[heading] = pd.concat([pd.Series({"floor share": f"{share:.1%}"}), gains])
     cells = pd.DataFrame(columns).rename_axis("Mean").reset_index()
     return table_of(cells, pd.concat([same, other]))
@@ -96,5 +103,5 @@ def exhibits(results: Path, width: str) -> Exhibits:
         "on-cores": _changed(table, cores, ("One core", "Eight cores")),
         "mitigated": _changed(table, mitigated, ("Without", "With")),
         "suite-speedups": speedup_chart(drawn, f"{column}-wide"),
-        "suite-pareto": pareto_chart(geomeans(points), width=column),
+        "suite-pareto": pareto_chart(_means(points), width=column),
     }
