@@ -1,9 +1,12 @@
 """Line plots, normalized breakdowns, the tables of a method, and the user's own labels."""
 
+import itertools
+
 import pytest
 from pytest import approx
 
 from faultfloor import api
+from faultfloor.paths import RESULTS
 
 from support import faultfloor, refused
 from sweep_support import ASSIST, point, swept, table_of, write_study
@@ -78,3 +81,10 @@ def test_plot_draws_a_study_of_cores_in_its_own_order_and_words(shared_folder, t
 )
 def test_labels_and_cores_that_would_mislead_are_refused(tmp_path, old, new, words):
     refused(faultfloor("sweep", write_study(tmp_path, STUDY.replace(old, new)), "--dry-run"), words)
+
+
+def test_the_labels_of_uneven_values_do_not_overlap():
+    chart = api.line_chart(api.load_sweep(RESULTS / "device"), "device.latency_ns")
+    chart.figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in chart.figure.axes[0].get_xticklabels()]
+    assert len(boxes) > 2 and not any(a.overlaps(b) for a, b in itertools.pairwise(boxes))

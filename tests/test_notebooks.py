@@ -69,7 +69,7 @@ CHECKS = {
     "design-space": lambda v: all(
         row.storage_bits <= row.Index[0] for row in v["best"].itertuples()
     ),
-    "suite": lambda v: v["ideal"]["gain"].corr(v["ideal"]["bound"]) > 0.9,
+    "suite": lambda v: v["direct"]["gain"].corr(v["direct"]["bound"]) > 0.9,
     "time": lambda v: v["gains"]["ideal"].iloc[0] > v["gains"]["ideal"].iloc[-1] + 0.05,
     "virtualization": lambda v: v["runs"]["time"].idxmax() == "zero-fill, fresh 4 KiB",
     "clearing": lambda v: v["change"]["handler"]["idle, cached"] < 0,

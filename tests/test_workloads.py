@@ -72,12 +72,9 @@ def test_a_workload_faults_as_the_guest_counts(simulate_in, workload):
 @pytest.mark.gem5
 @pytest.mark.full
 @pytest.mark.parametrize("workload", WORKLOADS)
-def test_the_engines_agree_on_a_workload(simulate, simulate_in, workload, request):
+def test_the_engines_agree_on_a_workload(simulate, simulate_in, workload):
     theirs, ours = checked(simulate_in(workload)), simulate(workload, engine="qemu")
     assert ours.roi.cycles == approx(theirs.roi.cycles, rel=0.15)
-    if workload == "graph-search":
-        miss = "MISS: see docs/accuracy.md, The QEMU engine against gem5"
-        request.applymarker(pytest.mark.xfail(strict=True, reason=miss))
     assert ours.faults.floor_share == approx(theirs.faults.floor_share, rel=0.15)
 
 

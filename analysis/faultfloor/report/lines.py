@@ -3,6 +3,7 @@
 import itertools
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -66,8 +67,13 @@ def _scale(axes: Axes, values: list[float]) -> None:
         axes.set_xlim(least / 1.15, most * 1.15)
     else:
         axes.set_xlim(least - 0.04 * (most - least), most + 0.04 * (most - least))
-    if len(values) <= MOST_TICKS:
+    places = np.sort(axes.xaxis.get_transform().transform(values))
+    # Values that crowd at one end would have their labels on top of each other.
+    if np.diff(places).min(initial=np.inf) * MOST_TICKS >= np.ptp(places):
         axes.set_xticks(values, [f"{value:,.10g}" for value in values])
+    elif axes.get_xscale() == "linear":
+        axes.xaxis.set_major_locator(MaxNLocator(4))
+        axes.xaxis.set_major_formatter("{x:,.10g}")
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=(1, 2, 5, 10)))
 
 
