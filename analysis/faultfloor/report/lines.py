@@ -67,9 +67,9 @@ def _scale(axes: Axes, values: list[float]) -> None:
         axes.set_xlim(least / 1.15, most * 1.15)
     else:
         axes.set_xlim(least - 0.04 * (most - least), most + 0.04 * (most - least))
-    places = np.sort(axes.xaxis.get_transform().transform(values))
+    places = np.sort(axes.xaxis.get_transform().transform(np.asarray(values, float)))
     # Values that crowd at one end would have their labels on top of each other.
-    if np.diff(places).min(initial=np.inf) * MOST_TICKS >= np.ptp(places):
+    if np.diff(places).min() * MOST_TICKS >= np.ptp(places):
         axes.set_xticks(values, [f"{value:,.10g}" for value in values])
     elif axes.get_xscale() == "linear":
         axes.xaxis.set_major_locator(MaxNLocator(4))
