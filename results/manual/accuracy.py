@@ -117,7 +117,7 @@ def _instructions(results: Path) -> Iterator[Check]:
 
 def _engines(results: Path) -> Table:
     rows = load_validation(results / f"validation-{MACHINE}.csv")
-    workloads = [case.name for case in catalog.presets() if case.is_workload]
+    workloads = [case.name for case in catalog.workloads()]
     rows = rows[(rows["figure"] == "cycles") & rows["case"].isin(workloads)]
     values = {"workloads": str(len(rows)), "error": mean_and_worst(rows["error_percent"])}
     return facts(values, rows.assign(maker=BOTH))

@@ -53,9 +53,7 @@ def _rows(finished: list[Finished]) -> pd.DataFrame:
 
 
 def study(engines: Engines) -> Study:
-    presets = [
-        each for each in catalog.presets() if each.is_workload and each.workload not in UNREPLAYED
-    ]
+    presets = [each for each in catalog.workloads() if each.workload not in UNREPLAYED]
     points = catalog.points(engines, presets, "haswell", {}, engine="qemu")
     points = [replace(point, folder=point.workload, trace=TRACE_FILE) for point in points]
     report = report_of({TABLE_FILE: _rows})

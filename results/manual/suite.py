@@ -58,7 +58,7 @@ def _programs(results: Path, table: pd.DataFrame) -> Exhibits:
     templates |= {"Cycles per fault": "{gap:,.0f}", "Floor share": "{floor_percent:.1f}%"}
     templates["At the quick size"] = "{quick:.1f}%"
     shares = rows["floor_percent"]
-    values = {"count": len(rows), "median": f"{shares.median():.1f}%"}
+    values = {"median": f"{shares.median():.1f}%"}
     values["floor share"] = f"{shares.min():.1f}% to {shares.max():.1f}%"
     return {"programs": tabulated(rows, templates), "suite": facts(values, rows)}
 

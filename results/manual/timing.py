@@ -7,6 +7,7 @@ import pandas as pd
 
 from faultfloor.metrics.means import intervals
 from faultfloor.metrics.speedups import speedups
+from faultfloor.metrics.tails import PERCENTILES
 from faultfloor.outputs import TABLE_FILE
 from faultfloor.paths import STUDIES
 from faultfloor.provenance import MODEL_VERSIONS
@@ -17,21 +18,23 @@ from faultfloor.tables.files import load_sweep
 from manual.workspace import Workspace
 
 ENGINES = ("qemu", "gem5")
-PERCENTILES = {"Median": "median", "99th percentile": "p99", "99.9th percentile": "p999"}
 
 
 def tails(results: Path, width: str) -> Exhibits:
     """Each design is paired with the baseline of the same seed, which has the same requests."""
     table = load_sweep(results / "tails").query("`workload.snapshot` == 1")
     is_baseline, cells = table["role"] == "reference", {}
-    for title, name in PERCENTILES.items():
-        times = table[f"latency.{name}_ns"] / 1000
+    # The last is the maximum, which is a single request.
+    for column, title in list(PERCENTILES.items())[:-1]:
+        times = table[column] / 1000
         before = table["seed"].map(times[is_baseline].set_axis(table["seed"][is_baseline]))
         values = times.where(is_baseline, 100 * (times / before - 1))
         means = intervals(table.assign(value=values), "value")
         forms = {"own": "{value:.0f} µs ±{half:.0f}", "change": "{value:+z.1f}% ±{half:.1f}"}
         texts = formatted(means.assign(half=means["high"] - means["value"]), forms)
-        cells[title] = texts["own"].where(means["role"] == "reference", texts["change"])
+        cells[title.capitalize()] = texts["own"].where(
+            means["role"] == "reference", texts["change"]
+        )
     return {"tails": table_of(pd.DataFrame({"Design": means["design"], **cells}), table)}
 
 

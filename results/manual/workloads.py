@@ -9,7 +9,7 @@ QUICK_ONLY = "kbuild-noop"
 
 
 def names(size: str) -> list[str]:
-    usual = [each.name for each in catalog.presets() if each.is_workload]
+    usual = [each.name for each in catalog.workloads()]
     return [name for name in (*usual, *prepared_names()) if (name, size) != (QUICK_ONLY, "full")]
 
 

@@ -76,6 +76,11 @@ def presets() -> list[Preset]:
     return [*KERNELS, *(others[name] for name in sorted(others))]
 
 
+def workloads() -> list[Preset]:
+    """The presets that stand for a program."""
+    return [each for each in presets() if each.is_workload]
+
+
 def named(names: Sequence[str]) -> list[Preset]:
     known = {each.name: each for each in presets()}
     known |= {name: Preset(name, name, long=True) for name in prepared_names()}

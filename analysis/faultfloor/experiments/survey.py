@@ -157,7 +157,7 @@ def study(
     engines: Engines, names: Sequence[str], machine: str, overrides: Values, full: bool
 ) -> Study:
     """Without names, of every workload. Only the QEMU engine tells the kinds of fault."""
-    chosen = catalog.named(names) or [each for each in catalog.presets() if each.is_workload]
+    chosen = catalog.named(names) or catalog.workloads()
     points = catalog.points(engines, chosen, machine, overrides, full, engine="qemu")
     size = "full" if full else "quick"
     report = Report(functools.partial(_write, size), (SURVEY_FILE, *figure_files("survey")))
