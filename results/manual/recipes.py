@@ -77,7 +77,7 @@ RECIPES = {
     **_sweep("device", 2),
     **_sweep("virtualization", 3),
     "benchmarks": Recipe(timing.store_benchmarks, 10),
-    "design-space": Recipe(partial(sweeps.store, "design-space", with_faults=True), 15),
+    "design-space": Recipe(partial(sweeps.store, "design-space"), 15),
     "clearing": Recipe(partial(_investigate, "clearing"), 6, False),
     "cores": Recipe(partial(_investigate, "cores"), 15, False),
     "mitigations": Recipe(partial(_investigate, "mitigations"), 20),
