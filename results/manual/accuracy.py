@@ -62,7 +62,7 @@ def _whole(results: Path) -> Iterator[Check]:
     titles[host_programs.TWO_CORES] = "Two threads that share lines or a lock,"
     titles[host_programs.FAULTING] = "Fault-heavy programs, with the host's own kernel,"
     for kind, own in rows[rows["machine"] == twin.TWIN].groupby("kind"):
-        what, errors = f"{titles[str(kind)]} on an AMD Zen 3", mean_and_worst(own["error_percent"])
+        what, errors = f"{titles[str(kind)]} on an AMD Zen 5", mean_and_worst(own["error_percent"])
         yield Check(what, "held out", f"{len(own)} programs", "", errors, any(own["stale"]))
     rows = paths.load_paths(results)
     what, errors = (

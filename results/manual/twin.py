@@ -14,7 +14,7 @@ TWIN_FILE = f"{TWIN}.toml"
 
 def store(workspace: Workspace) -> None:
     """The twin must be of this host, from `measure` and `calibrate --from`."""
-    machines = [str(workspace.results / TWIN_FILE), "zen3", "skylake"]
+    machines = [str(workspace.results / TWIN_FILE), "zen4", "skylake"]
     workspace.make(TWIN, host_programs.study("qemu", [], machines, {}), {HOST_FILE: HOST_FILE})
 
 
