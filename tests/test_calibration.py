@@ -8,7 +8,7 @@ import random
 import pytest
 from pytest import approx
 
-from faultfloor.calibration.calibrate import HELD_BACK, simulate_probes
+from faultfloor.calibration.calibrate import HELD_BACK, calibrate, simulate_probes
 from faultfloor.calibration.fit import divide, fit
 from faultfloor.calibration.machine_file import write_machine
 from faultfloor.cli.main import main
@@ -166,3 +166,20 @@ def test_a_known_machine_is_recovered_from_its_own_probes(tmp_path, engine):
     rows = [line.split() for line in done.stdout.split("Held back")[1].splitlines()]
     errors = {row[0]: float(row[-1]) for row in rows if row and row[0] in HELD_BACK}
     assert errors == approx(dict.fromkeys(HELD_BACK, 0), abs=3)
+
+
+@pytest.mark.full
+def test_a_far_jump_that_no_machine_can_match_leaves_the_other_probes_fitted():
+    """A Zen 5 gave about these cycles. A real far jump of 20 would be far below the pipeline's."""
+    engine, config = choose_engine("qemu"), resolve("probes", "zen4")
+    measured = {"entry": 471, "return": 153, "iret": 153, "lret_same_level": 85, "far_jump": 20}
+    values = simulate_probes(engine, config) | measured
+    cycles = {name: dict.fromkeys(("value", "low", "high"), each) for name, each in values.items()}
+    host = measurement.Measurement(provenance={}, host=describe_host(), method="", cycles=cycles)
+    done = calibrate(engine, config, host)
+    fitted = config.with_values({key: each.value for key, each in done.settings.items()})
+    seen = simulate_probes(engine, fitted)
+    for name in ("entry", "return", "lret_same_level"):
+        assert seen[name] == approx(measured[name], rel=0.04)
+    assert fitted["entry.segment.cycles"] + fitted["entry.redirect.cycles"] <= 1
+    assert any("quicker than this machine's pipeline" in note for note in done.notes)

@@ -132,12 +132,7 @@ def test_redraw_refuses_an_unknown_result_before_it_simulates_any(tmp_path):
     refused(redraw("--simulate", "delivery", "flor", "--out", tmp_path), "floor")
 
 
-MISSED = pytest.mark.xfail(strict=True, reason="MISS: see docs/accuracy.md, A machine fitted")
-
-
-@pytest.mark.parametrize(
-    "probe", ["entry", "return", "lret_same_level", pytest.param("far_jump", marks=MISSED)]
-)
+@pytest.mark.parametrize("probe", ["entry", "return", "lret_same_level", "far_jump"])
 def test_the_machine_fitted_to_a_real_host_meets_the_probes_that_it_was_fitted_to(probe):
     fitted = pd.read_csv(RESULTS / "probes.csv").query("use == 'fitted'").set_index("probe")
     assert fitted["qemu"][probe] == approx(fitted["measured"][probe], rel=0.04)

@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 from faultfloor.calibration.fit import Fitted, Observe, check_targets, fit
-from faultfloor.calibration.solve import solve
+from faultfloor.calibration.solve import TRIAL_STALLS, solve
 from faultfloor.config.evidence import Evidence
 from faultfloor.config.files import FROM_EVIDENCE, Setting
 from faultfloor.config.parameters import PARAMETERS
 from faultfloor.config.resolve import Config
 from faultfloor.config.stages import STAGES, SYSTEM_INSTRUCTIONS
+from faultfloor.costs.ranges import stalls_of
 from faultfloor.engines.base import Engine
 from faultfloor.engines.engine import run_aside
 from faultfloor.errors import BadInputError, RunFailedError
@@ -181,23 +183,24 @@ def _calibrate_to_measurement(
     engine: Engine, config: Config, measurement: Measurement, totals: Targets
 ) -> Calibration:
     """The guest's estimates are matched to the host's, so that the method's bias cancels."""
-    observe = _observe_faults(engine)
+    observe = partial(simulate_probes, engine) if totals else _observe_faults(engine)
     fitted: list[Fitted] = []
     settings: dict[str, Setting] = {}
-    at_retirement: Targets = {}
     notes: tuple[str, ...] = ()
     rows = measurement.evidence(() if measurement.bare else HELD_BACK_CROSSINGS)
+    start = TRIAL_STALLS
     if totals:
-        fitted = fit(config, totals, lambda trial: simulate_probes(engine, trial))
+        fitted = fit(config, totals, observe)
         settings = _settings(fitted, True)
-        at_retirement = dict(observe(_with(config, settings)))
+        # The estimate of return is also a row of the evidence, and at these stalls the two agree.
+        start = stalls_of(_with(config, settings).flat())
         rows = rows and _as_bare(engine, _with(config, settings), rows)
     if rows:
-        solved = solve(engine, config, rows, at_retirement, observe, rows)
+        solved = solve(engine, config, rows, totals, observe, rows, start)
         settings, notes = solved.settings, solved.notes
         fitted = fitted or solved.fitted
-        at_retirement = {each.name: each.reached for each in solved.fitted}
 
+    at_retirement = _observe_faults(engine)(_with(config, settings))
     note = f"on {measurement.where}, as the fitted machine shows it at retirement"
     settings |= {
         f"target.{name}": Setting(round(at_retirement[name]), "measured", note) for name in STAGES

@@ -15,8 +15,8 @@ from faultfloor.errors import BadInputError
 from faultfloor.hardware import bare
 
 # A probe's own work is found with stalls this long, since the shortest cost more than they say.
-TRIAL_STALL = 20
-CORRECTIONS = 3
+TRIAL_STALLS = dict.fromkeys(UNKNOWNS, 20) | {WITHOUT_COST: 0}
+CORRECTIONS, SOLUTIONS = 3, 3
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,42 @@ def _without_conflicts(
     return kept, tuple(notes)
 
 
+def _too_quick(rows: Collection[Evidence], work: Mapping[str, float]) -> dict[str, float]:
+    """The measured cycles of each probe whose own work takes the pipeline longer than that."""
+    longest = {row.probe: row for row in sorted(rows, key=lambda row: row.value)}
+    return {
+        probe: row.value
+        for probe, row in longest.items()
+        if (most := Limit.of(row, work[probe]).most) is not None and most < 0
+    }
+
+
+def _corrected(
+    config: Config, centre: Mapping[str, float], targets: Mapping[str, float], observe: Observe
+) -> tuple[dict[str, int], Mapping[str, float]]:
+    """Rounding and the shortest stalls leave a few cycles, which each path's longest stall takes.
+
+    Returns the stalls, and the totals that they give.
+    """
+    stalls = {name: round(cycles) for name, cycles in centre.items()}
+
+    def lengthen(path: str, cycles: float) -> None:
+        longest = max((name for name in stalls if name.startswith(path)), key=stalls.__getitem__)
+        stalls[longest] = max(stalls[longest] + round(cycles), 0)
+
+    if not targets:
+        for path, whole in path_sums(centre).items():
+            lengthen(path, whole - path_sums(stalls)[path])
+    for corrections_left in reversed(range(CORRECTIONS + 1)):
+        seen = observe(config.with_values(keys_of(stalls)))
+        misses = {path: target - seen[path] for path, target in targets.items()}
+        if not corrections_left or all(abs(misses[p]) <= max(AIM * targets[p], 1) for p in misses):
+            break
+        for path, miss in misses.items():
+            lengthen(path, miss)
+    return stalls, seen
+
+
 def solve(
     engine: Engine,
     config: Config,
@@ -85,33 +121,36 @@ def solve(
     targets: Mapping[str, float],
     observe: Observe,
     dispensable: Collection[Evidence] = (),
+    start: Mapping[str, int] = TRIAL_STALLS,
 ) -> Solved:
     """Takes the centre of the feasible set. Without `targets`, that also decides the two totals.
 
-    Where only `dispensable` rows conflict, the least exact of them is left out.
+    Where only `dispensable` rows conflict, the least exact of them is left out. Each probe's own
+    work is first found with the stalls `start`, and then with the solution's if that misses a row.
     """
-    stalls = dict.fromkeys(UNKNOWNS, TRIAL_STALL) | {WITHOUT_COST: 0}
-    trial = config.with_values(keys_of(stalls))
-    seen, work = observe(trial), own_work(trial, bare.simulate(engine, trial))
+
+    def work_with(stalls: Mapping[str, int]) -> dict[str, float]:
+        trial = config.with_values(keys_of(stalls))
+        work = own_work(trial, bare.simulate(engine, trial))
+        # The nearest that the machine can come to such a row is to have no stall there.
+        too_quick.update(_too_quick(dispensable, work))
+        return work | too_quick
+
+    too_quick: dict[str, float] = {}
+    stalls = dict(start)
+    seen, work = observe(config.with_values(keys_of(stalls))), work_with(stalls)
     least = {path: seen[path] - added for path, added in path_sums(stalls).items()}
-    totals = [max(target - least[path], 0) for path, target in targets.items()]
-    kept, notes = _without_conflicts(rows, work, totals, dispensable)
-    centre = feasible_for(kept, work, totals).centre(shares_of(config))
-    stalls = {name: round(cycles) for name, cycles in centre.items()}
-
-    # Rounding and the shortest stalls leave a few cycles, which each path's longest stall takes.
-    for corrections_left in reversed(range(CORRECTIONS + 1)):
-        seen = observe(trial := config.with_values(keys_of(stalls)))
-        misses = {path: target - seen[path] for path, target in targets.items()}
-        if not corrections_left or all(abs(misses[p]) <= max(AIM * targets[p], 1) for p in misses):
+    for _ in range(SOLUTIONS):
+        added = path_sums(stalls)
+        totals = [max(added[path] + target - seen[path], 0) for path, target in targets.items()]
+        kept, notes = _without_conflicts(rows, work, totals, dispensable)
+        centre = feasible_for(kept, work, totals).centre(shares_of(config))
+        stalls, seen = _corrected(config, centre, targets, observe)
+        work = work_with(stalls)
+        if feasible_for(kept, work, ()).allows(stalls):
             break
-        for path, miss in misses.items():
-            longest = max(
-                (name for name in stalls if name.startswith(path)), key=stalls.__getitem__
-            )
-            stalls[longest] = max(stalls[longest] + round(miss), 0)
 
-    values, work = keys_of(stalls), own_work(trial, bare.simulate(engine, trial))
+    values = keys_of(stalls)
     # A probe's work moves a little with the stalls, which can empty a narrow set.
     kept, further = _without_conflicts(kept, work, path_sums(stalls).values(), dispensable)
     settings = {key: Setting(n, "fitted", "to the evidence") for key, n in values.items()}
@@ -128,4 +167,8 @@ def solve(
         )
         for path, names in STAGES.items()
     ]
+    further += tuple(
+        f"{probe} = {cycles:g} is quicker than this machine's pipeline, so its stages hardly stall."
+        for probe, cycles in too_quick.items()
+    )
     return Solved(fitted, settings, notes + further)

@@ -103,6 +103,11 @@ class Feasible:
     def is_empty(self) -> bool:
         return self._lowest(np.zeros(2 * SIZE)) is None
 
+    def allows(self, stalls: Mapping[str, float]) -> bool:
+        """Whether these stalls meet every limit, as closely as whole cycles can."""
+        matrix, ends = self._inequalities
+        return bool(np.all(matrix @ form(stalls) <= ends + LEAST_TOLERANCE))
+
     def _constant(self, weights: Array) -> float | None:
         """The value of a form that weighs all of each path alike, which needs no solver."""
         each = (PATHS @ weights) / PATHS.sum(axis=1)
