@@ -70,6 +70,17 @@ def test_a_preset_agrees_with_its_evidence(engine, machine):
     assert rows["predicted"].count() == 5
 
 
+@pytest.mark.gem5
+@pytest.mark.full
+def test_the_engines_agree_on_far_transfers_with_short_words():
+    """Read as 8 bytes, such a word would span two stores, and wait until both had retired."""
+    gem5, qemu = (
+        bare.simulate(choose_engine(name), resolve("zero-page")) for name in ("gem5", "qemu")
+    )
+    for probe in ("far_jump", "far_call_lret"):
+        assert qemu[probe] == approx(gem5[probe], rel=0.05)
+
+
 def test_evidence_prints_its_figures_as_json():
     done = faultfloor("evidence", "--engine=qemu", "--json")
     found = json.loads(done.stdout)

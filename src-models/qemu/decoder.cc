@@ -171,6 +171,7 @@ Decoder::crack(Block &block, Instruction &result, const void *bytes) const
         result.kind = is(ZYDIS_MNEMONIC_JMP)    ? Instruction::FarJump
                       : is(ZYDIS_MNEMONIC_CALL) ? Instruction::FarCall
                                                 : Instruction::FarReturn;
+        result.farBytes = info.operand_width / 8;
     } else if (is(ZYDIS_CATEGORY_COND_BR, ZYDIS_CATEGORY_UNCOND_BR, ZYDIS_CATEGORY_CALL)) {
         result.kind = cracker.transfer();
     } else if (is(ZYDIS_CATEGORY_RET)) {

@@ -157,6 +157,8 @@ struct Instruction
     bool marked;
     /** For a repeated `stos` or `movs` with addresses of full width: the bytes of one element. */
     uint8_t element;
+    /** For a far jump, call or return: the bytes of the offset, and of each word on the stack. */
+    uint8_t farBytes;
     bool copies;
     /** Whether it reads the TSC, or uses an I/O port. */
     bool readsTsc : 1, usesPort : 1;

@@ -40,8 +40,15 @@ Microcode::compute(uint8_t from, uint8_t to, uint16_t order)
 void
 Microcode::access(Unit unit, Address address, uint8_t from, uint8_t to, uint16_t order)
 {
+    accessBytes(unit, address, word, from, to, order);
+}
+
+void
+Microcode::accessBytes(Unit unit, Address address, unsigned bytes, uint8_t from, uint8_t to,
+                       uint16_t order)
+{
     const Access access = {address, unit == Unit::Store};
-    core.run({unit, order, {token, from}, {to, reg::Sink}, uint32_t(word)}, &access);
+    core.run({unit, order, {token, from}, {to, reg::Sink}, bytes}, &access);
 }
 
 void
@@ -93,16 +100,16 @@ Microcode::redirect(uint16_t order)
 }
 
 void
-Microcode::farReturn(Address frame, bool same_privilege,
+Microcode::farReturn(Address frame, unsigned bytes, bool same_privilege,
                      const std::function<void(unsigned)> &starts)
 {
     using namespace return_stage;
-    access(Unit::Load, frame + word, reg::StackPointer, value);
+    accessBytes(Unit::Load, frame + bytes, bytes, reg::StackPointer, value);
     for (const unsigned stage : {Frame, Segment, Mode, Redirect}) {
         starts(stage);
         charge(returnCosts[stage].ofFarReturn(stage), {false, same_privilege});
         if (stage == Frame) {
-            access(Unit::Load, frame, reg::StackPointer, value);
+            accessBytes(Unit::Load, frame, bytes, reg::StackPointer, value);
         } else if (stage == Segment) {
             access(Unit::Load, guest.gdt, value, value);
             compute(value, reg::Sink);
@@ -130,32 +137,34 @@ Microcode::passGate(CrossingKind kind)
 }
 
 void
-Microcode::far(Instruction::Kind instruction, const Access *first, const Access *end,
+Microcode::far(const Instruction &instruction, const Access *first, const Access *end,
                bool from_user, bool to_user)
 {
     using namespace entry_stage;
     begin();
-    if (instruction == Instruction::FarReturn)
-        return farReturn(first->address, from_user == to_user);
+    if (instruction.kind == Instruction::FarReturn)
+        return farReturn(first->address, instruction.farBytes, from_user == to_user);
 
     const CrossingKind kind = {false, !from_user, true};
-    access(Unit::Load, first->address, reg::None, value);
+    accessBytes(Unit::Load, first->address, instruction.farBytes, reg::None, value);
     access(Unit::Load, guest.gdt, value, value);
     compute(value, value);
     // Only a gate makes it read a second descriptor.
     const auto in_table = [&](const Access &each) { return each.address - guest.gdt < tableBytes; };
     const Access *named = std::find_if(first, end, in_table);
-    if (std::any_of(named, end, [&](const Access &each) {
-            return in_table(each) && each.address / 8 != named->address / 8;
-        }))
+    const bool has_gate = std::any_of(named, end, [&](const Access &each) {
+        return in_table(each) && each.address / 8 != named->address / 8;
+    });
+    if (has_gate)
         passGate(kind);
     charge(entryCosts[Segment], kind);
     compute(value, value);
-    if (instruction == Instruction::FarCall) {
+    if (instruction.kind == Instruction::FarCall) {
+        const unsigned pushed = has_gate ? word : instruction.farBytes;
         charge(entryCosts[Frame], kind);
         for (const Access *each = first; each != end; each++)
             if (each->stores())
-                access(Unit::Store, each->address, value, reg::Sink);
+                accessBytes(Unit::Store, each->address, pushed, value, reg::Sink);
     }
     compute(value, reg::StackPointer, Uop::AtHead);
     charge(entryCosts[Redirect], kind);

@@ -32,11 +32,11 @@ class Microcode
     void redirect(uint16_t order = Uop::AtHead);
 
     /** A far jump, call or return, which made the accesses from `first` to before `end`. */
-    void far(Instruction::Kind kind, const Access *first, const Access *end, bool from_user,
+    void far(const Instruction &instruction, const Access *first, const Access *end, bool from_user,
              bool to_user);
     /** `starts` is told of each stage. */
     void farReturn(
-        Address frame, bool same_privilege,
+        Address frame, unsigned bytes, bool same_privilege,
         const std::function<void(unsigned)> &starts = [](unsigned) {});
     void priced(priced::Index which);
     void startString();
@@ -48,6 +48,9 @@ class Microcode
     std::vector<Cost> entryCosts, returnCosts, pricedCosts;
 
   private:
+    /** A program's word may be shorter than `word`, which decides whether a store forwards it. */
+    void accessBytes(Unit unit, Address address, unsigned bytes, uint8_t from, uint8_t to,
+                     uint16_t order = 0);
     void passGate(CrossingKind kind);
 
     const Cost stringCost;

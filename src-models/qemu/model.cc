@@ -389,7 +389,7 @@ Model::runMicrocode(const Execution &execution, const Instruction &instruction, 
         meter.retired(core.now(), 1, user);
     } else {
         if (first != end)
-            microcode.far(instruction.kind, first, end, user, guest.isUser(target));
+            microcode.far(instruction, first, end, user, guest.isUser(target));
         meter.retired(core.now(), 1, user);
         user = guest.isUser(target);
     }

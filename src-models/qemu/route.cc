@@ -216,7 +216,7 @@ void
 Route::farReturn(Address from)
 {
     program.begin();
-    program.farReturn(from, false, [this](unsigned index) {
+    program.farReturn(from, program.word, false, [this](unsigned index) {
         enterStage(index);
         crossing.paid |= 1 << index;
     });
