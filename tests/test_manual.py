@@ -15,7 +15,7 @@ from faultfloor.report.exhibit import Table
 from manual import accuracy, headlines
 from manual.pages import FOOTNOTE, filled
 
-from support import redraw, refused
+from support import faultfloor, redraw, refused
 
 pytestmark = pytest.mark.filterwarnings("ignore::faultfloor.results.StaleResultWarning")
 
@@ -145,6 +145,14 @@ def test_the_shipped_study_screens_many_points_and_confirms_some():
     confirmed = table[table["role"].isin(["front", "random"])]
     assert confirmed["run"].nunique() >= 40 and confirmed["role"].nunique() == 2
     assert set(confirmed["maker"]) == {"gem5"}
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", sorted(f.parent.name for f in RESULTS.glob("*/results.csv.gz")))
+def test_plot_draws_a_stored_study(tmp_path, name):
+    done = faultfloor("plot", RESULTS / name, "--out", tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "means.tex").exists() and list(tmp_path.glob("*.pdf"))
 
 
 def test_the_example_of_the_api_runs(tmp_path):
