@@ -1,5 +1,6 @@
 """`compare`: its division of gains, against a case worked by hand and against simulation."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -10,7 +11,8 @@ from faultfloor import api
 from faultfloor.config.mechanisms import STAGE_KEYS
 from faultfloor.config.resolve import resolve
 from faultfloor.errors import BadInputError
-from faultfloor.experiments.comparison import DESIGNS, SAME, WALKED, WORKLOADS
+from faultfloor.experiments.comparison import DESIGNS, SAME, WALKED
+from manual.designs import MICROBENCHMARKS
 
 from support import QUICK, faultfloor
 
@@ -46,14 +48,10 @@ def test_a_gain_is_work_plus_fitted_cycles_and_its_range_covers_each_division(tm
 
 def test_the_stored_comparison_is_whole():
     runs = api.load_comparison(STORED)
-    # A stale table may lack a design that is newer than it.
-    stored = set(runs["design"]) if runs["stale"].all() else None
-    assert set(runs[["machine", "design", "workload"]].itertuples(index=False)) == {
-        (machine, design, case.name)
-        for machine, names in DESIGNS.items()
-        for design in ("baseline", *names)
-        for case in WORKLOADS
-        if stored is None or design in stored
+    assert set(runs[["design", "workload"]].itertuples(index=False)) == {
+        (design, workload)
+        for design in ("baseline", *DESIGNS["haswell"])
+        for workload in MICROBENCHMARKS
     }
     assert set(runs["maker"]) == {"gem5"}
 
@@ -89,8 +87,8 @@ def test_a_gain_whose_stalls_do_not_add_up_is_given_whole(tmp_path):
     [
         (lambda text: "", "not a table"),
         (lambda text: text.replace("paid.", "spent."), "not a table"),
-        (lambda text: text.replace("\n1,", "\n2,"), "reads format 1"),
-        (lambda text: text.replace(",baseline,zero-fill,", ",other,zero-fill,"), "its baseline"),
+        (lambda text: text.replace(",1\n", ",2\n"), "reads format 1"),
+        (lambda text: re.sub(".*,zero-fill,haswell,baseline,.*\n", "", text), "its baseline"),
         (lambda text: text.rpartition(",")[0], "cut short"),
     ],
 )

@@ -5,18 +5,20 @@ from pathlib import Path
 import pandas as pd
 
 from faultfloor.config.mechanisms import load_mechanism, mechanism_names
+from faultfloor.config.parameters import PERTURBATION
 from faultfloor.config.resolve import resolve
 from faultfloor.experiments import comparison
 from faultfloor.experiments.comparison import DESIGNS_FILE
 from faultfloor.report.exhibit import Exhibits, Table
-from manual.workspace import REPEATS, Workspace
+from manual.workspace import Workspace
 
 MICROBENCHMARKS = ("zero-page", "zero-fill", "exec-dynamic", "alloc-churn")
 
 
 def store(workspace: Workspace) -> None:
+    """Only a comparison's first repeat, since these show where the cycles go."""
     study = comparison.study(
-        workspace.engines, "gem5", (), MICROBENCHMARKS, ["haswell"], repeats=REPEATS
+        workspace.engines, "gem5", (), MICROBENCHMARKS, ["haswell"], {PERTURBATION: 1}, repeats=1
     )
     workspace.make("designs", study, {DESIGNS_FILE: DESIGNS_FILE})
 
