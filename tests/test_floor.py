@@ -144,8 +144,9 @@ def test_priced_instructions_meet_their_targets(simulate):
 @pytest.mark.full
 @pytest.mark.parametrize("cpu", CPUS)
 def test_every_priced_instruction_charges_the_guest(simulate, cpu):
-    before = simulate("crossings", cpu=cpu)
-    after = simulate("crossings", plus(100, *before.priced), cpu=cpu)
+    """Both runs stall, since the first cycles of a stall in `swapgs` hide a refill."""
+    names = simulate("crossings", cpu=cpu).priced
+    before, after = (simulate("crossings", plus(more, *names), cpu=cpu) for more in (100, 200))
     for name, timed in before.priced.items():
         assert after.priced[name].cycles - timed.cycles == approx(100, rel=0.1), name
     expected = 100 * sum(timed.count for timed in before.priced.values())

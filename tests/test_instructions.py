@@ -100,10 +100,12 @@ def without_what_qemu_lacks(block, record):
     """The flags for a denormal operand, and the x87 unit's C0, C1 and tags other than empty.
 
     After `fprem1`, C3 is a bit of the quotient, which QEMU does not always round to the nearest.
+    After `fsqrt`, C2 is undefined, and QEMU sets it for a negative operand.
     """
+    lacking = 0x302 | (0x4000 if "fprem1" in block else 0) | (0x400 if "fsqrt" in block else 0)
     return record._replace(
         mxcsr=record.mxcsr & ~0x2,
-        x87_status=record.x87_status & ~(0x4302 if "fprem1" in block else 0x302),
+        x87_status=record.x87_status & ~lacking,
         x87_tags=record.x87_tags & record.x87_tags >> 1 & 0x5555,
     )
 

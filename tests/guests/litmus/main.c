@@ -4,6 +4,8 @@
 
 #define MAX_ROUNDS 20000
 #define LINES 16
+/* About the cycles in which a line changes cores. Quicker rounds would seldom see each other. */
+#define MAX_WAIT 128
 
 enum test
 {
@@ -102,9 +104,8 @@ work(unsigned core)
         arrived[test]++;
         ff_spin_until(&arrived[test], 2);
         for (uint64_t round = 1; round <= rounds; round++) {
-            uint64_t pause = ff_random(&state) % 4;
-            while (pause--)
-                __asm__ volatile("pause");
+            for (uint64_t wait = ff_random(&state) % MAX_WAIT; wait; wait--)
+                __asm__ volatile("");
             seen[test][core][round] = play(test, core, round);
         }
     }
