@@ -205,7 +205,7 @@ def test_a_program_keeps_its_path_and_its_links():
     Path("current").symlink_to("tool")
     workload = checked("current/bin/alias", ["current"]).workload
     layout = host_files(workload).unpackable()
-    assert workload.command == ("/work/current/bin/alias",)
+    assert workload.command == ("PATH=/usr/bin:/bin", "/work/current/bin/alias")
     assert layout.links == {
         "/work/current": "/work/tool",
         "/work/tool/bin/alias": "/work/tool/bin/real",
@@ -220,7 +220,7 @@ def test_a_version_managers_stand_in_leads_to_the_real_program(monkeypatch):
     )
     script(Path("shims/tool"), f'exec "{manager}" exec tool "$@"')
     monkeypatch.setenv("PATH", str(Path("shims").absolute()), prepend=":")
-    assert checked("tool").workload.command == (f"{Path.cwd()}/markers",)
+    assert checked("tool").workload.command[1:] == (f"{Path.cwd()}/markers",)
 
 
 @pytest.mark.parametrize(

@@ -75,8 +75,10 @@ def test_a_compiler_gets_more_headers_than_there_are_trials(tmp_path, monkeypatc
 @pytest.mark.full
 @pytest.mark.parametrize("name", prepared_names())
 def test_a_program_faults_as_it_does_on_this_host(name):
-    result = api.run(name, engine="qemu", set={"sampling.period": 2_000_000})
-    assert all_faults(result.guest) == approx(host_faults.on_host(name, "quick"), rel=MARGIN)
+    # At its quick size, Apache's count on the host itself varies by a tenth.
+    size = "full" if name == "web-server" else "quick"
+    result = api.run(name, engine="qemu", full=size == "full")
+    assert all_faults(result.guest) == approx(host_faults.on_host(name, size), rel=MARGIN)
 
 
 def test_the_stored_means_are_those_of_the_stored_speedups():

@@ -176,6 +176,7 @@ def test_a_damaged_table_is_named(unbroken, tmp_path, damage, words):
 @pytest.mark.full
 def test_the_front_and_random_points_are_confirmed_on_gem5(tmp_path, simulate):
     text = f'{SMALL}designs = ["frame-buffer"]\nreprice = true\nconfirm = {{ random = 1 }}'
+    text += "\nrepeats = 1"
     errors = api.screening_errors(api.run_sweep(write_study(tmp_path, text), tmp_path / "out"))
     assert list(errors["role"]) == ["front", "random"] and list(errors["maker"]) == ["gem5"] * 2
     front = errors.iloc[0]

@@ -106,13 +106,11 @@ class Gatherer:
         self.used: dict[str, int] = {}
         """The folders of the programs that were found, with their ranks on the search path."""
 
-    def guest_path(self) -> str | None:
-        """A PATH on which the guest finds the same programs, if it needs one."""
-        if self.used.keys() <= set(USUAL_FOLDERS):
-            return None
-        return ":".join(
-            dict.fromkeys([*sorted(self.used, key=self.used.__getitem__), *USUAL_FOLDERS])
-        )
+    def guest_path(self) -> str:
+        """A PATH on which the guest finds the same programs. Without any, GCC finds no linker."""
+        is_usual = self.used.keys() <= set(USUAL_FOLDERS)
+        first = [] if is_usual else sorted(self.used, key=self.used.__getitem__)
+        return ":".join(dict.fromkeys([*first, *USUAL_FOLDERS]))
 
     def command(self, program: Path, arguments: Sequence[str]) -> str:
         """Returns the program's path in the guest."""

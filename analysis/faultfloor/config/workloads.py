@@ -276,8 +276,7 @@ def program_workload(
     place = gatherer.command(
         (folder / program).resolve() if ".." in program.parts else program, arguments
     )
-    if search_path := gatherer.guest_path():
-        variables.setdefault("PATH", search_path)
+    variables.setdefault("PATH", gatherer.guest_path())
     if stdin and not (folder / stdin).is_file():
         raise BadInputError(f"--stdin {stdin} is no regular file")
     return Workload(
