@@ -12,8 +12,7 @@ from faultfloor.config.stages import COSTS
 from faultfloor.engines.base import Engine, RunFacts
 from faultfloor.engines.gem5.launch import GEM5, launch
 from faultfloor.engines.gem5.prepare import Prepared, prepare
-from faultfloor.engines.gem5.windows import PLACES, simulate_windows
-from faultfloor.engines.sampling import has_rare_faults
+from faultfloor.engines.gem5.windows import PLACES, simulate_windows, wants_fault_windows
 from faultfloor.engines.system import System
 from faultfloor.engines.watch import Outcome
 from faultfloor.errors import BadInputError, RunFailedError
@@ -78,7 +77,7 @@ class Gem5Engine(Engine):
         facts.earlier_console = prepared.console
         outcome = self._measure(config, prepared, work, title, facts)
         region = outcome["regions"][0] if outcome["regions"] else {}
-        if region.get(PLACES) and has_rare_faults(region["windows"]):
+        if wants_fault_windows(prepared, region):
             prepared.setup["config"][PLACES] = region[PLACES]
             outcome = self._measure(config, prepared, work, f"{title}, at its faults", facts)
         log = (work / "gem5.log").read_text(errors="replace")

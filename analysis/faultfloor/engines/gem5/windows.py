@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from faultfloor.config.mechanisms import Mechanism
 from faultfloor.config.resolve import Config
 from faultfloor.engines.gem5.launch import GEM5, launch
 from faultfloor.engines.gem5.prepare import Prepared, boot_config
-from faultfloor.engines.sampling import Window
+from faultfloor.engines.sampling import Window, has_rare_faults
 from faultfloor.engines.stats import PAGE_FAULT, Meter, read_stats
 from faultfloor.engines.watch import Outcome
 from faultfloor.engines.work import BETTER, has_fixed_work
@@ -129,6 +129,12 @@ def meets_cold(config: Config, windows: Sequence[Window]) -> bool:
     return has_state and first > MOST_COLD * faults
 
 
+def wants_fault_windows(prepared: Prepared, region: Mapping[str, Any]) -> bool:
+    """Whether the run must be repeated with further windows, at the faults that it has met."""
+    is_first = PLACES not in prepared.setup["config"]
+    return is_first and bool(region.get(PLACES)) and has_rare_faults(region["windows"])
+
+
 def simulate_windows(
     config: Config, prepared: Prepared, work: Path, title: str, options: Sequence[str], jobs: int
 ) -> tuple[Outcome, str] | None:
@@ -151,10 +157,11 @@ def simulate_windows(
         options = ["--dump-config=", "--json-config=", *options]
         arguments = [str(entry), str(jobs), "lead-in" if _absent(config) else "direct"]
         own = launch(prepared.setup, "exit", work / FOLDER, title, options, arguments)
-    if meets_cold(config, own["windows"]):
-        return None
     region = outcome["regions"][0]
     region |= {name: own[name] + is_new * region[name] for name in ("seconds", "cpu_seconds")}
     region["windows"] = own["windows"]
+    # Taking turns now would find the faults at other places than the baseline's run does.
+    if meets_cold(config, own["windows"]) and not wants_fault_windows(prepared, region):
+        return None
     outcome["peak_rss_bytes"] = max(own["peak_rss_bytes"], is_new * outcome["peak_rss_bytes"])
     return outcome, entry.name
