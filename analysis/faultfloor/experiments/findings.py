@@ -61,7 +61,7 @@ def trial(
     """A point of an investigation. `case` names the work, and `setting` what is compared on it."""
     base = resolve(workload, machine, design, cores=cores)
     words = f"{case} {setting} {design} {cores} {engine}".replace(",", "").lower().split()
-    point = Point(engine, workload, base, folder="-".join(words))
+    point = Point(engine, workload, base, repeats=None, folder="-".join(words))
     return _with_keys(replace(point, labels={"case": case, "setting": setting}), values)
 
 

@@ -77,7 +77,8 @@ def study(
         raise BadInputError(unknown("investigation", name, PLANS))
     inches(width)
     points = with_overrides(_planned(name, full, machine, engine), overrides or {})
-    points = [replace(p, repeats=repeats or (REPEATS[p.engine][0] if full else 1)) for p in points]
+    usual = {engine: repeats or (counts[0] if full else 1) for engine, counts in REPEATS.items()}
+    points = [replace(point, repeats=point.repeats or usual[point.engine]) for point in points]
     write = functools.partial(_write, name, "full" if full else "quick", width)
     # The name of each exhibit begins as its investigation's does.
     drawn = f"{REPORT_FOLDER}/{name.partition('-')[0]}*"

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
@@ -55,9 +56,10 @@ def points(full: bool, machine: str) -> Iterator[Point]:
     for build in ("usual", "leanest") if full else ("usual",):
         # The published shares are each for one machine.
         for own, engine in loops:
-            yield point(
-                own, build, "zero-page", {"kernel.build": build}, engine=engine, machine=own
-            )
+            keys = {"kernel.build": build}
+            loop = point(own, build, "zero-page", keys, engine=engine, machine=own)
+            # A repeat may hold a timer tick, whose work would count as that of so few faults.
+            yield replace(loop, repeats=1)
 
 
 def changes(found: Findings) -> pd.DataFrame:
