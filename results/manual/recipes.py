@@ -80,11 +80,11 @@ RECIPES = {
     "design-space": Recipe(partial(sweeps.store, "design-space"), 15),
     "clearing": Recipe(partial(_investigate, "clearing"), 6, False),
     "cores": Recipe(partial(_investigate, "cores"), 15, False),
-    "mitigations": Recipe(partial(_investigate, "mitigations"), 20),
+    "mitigations": Recipe(partial(_investigate, "mitigations"), 25),
     "kernel-time": Recipe(partial(_investigate, "kernel-time"), 5),
     "host": Recipe(host.store, 20),
     "validation": Recipe(engines.store_validation, 20),
-    "designs": Recipe(designs.store, 30),
+    "designs": Recipe(designs.store, 15),
 }
 DRAWINGS = (
     *(each.exhibits for each in (loop, chases, probes, sampling, replays, old_linux, host)),
