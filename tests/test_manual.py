@@ -152,7 +152,7 @@ def test_the_shipped_study_screens_many_points_and_confirms_some():
 def test_plot_draws_a_stored_study(tmp_path, name):
     done = faultfloor("plot", RESULTS / name, "--out", tmp_path)
     assert done.returncode == 0, done.stderr
-    assert (tmp_path / "means.tex").exists() and list(tmp_path.glob("*.pdf"))
+    assert (tmp_path / "workloads.tex").exists() and (tmp_path / "speedups.pdf").exists()
 
 
 def test_the_example_of_the_api_runs(tmp_path):

@@ -18,7 +18,10 @@ from faultfloor.tables.files import load_sweep
 
 LATENCIES_FILE = "latencies.csv.gz"
 PARTS = ["entry", "handler", "return", "total"]
-SCHEMA = Schema("a table of latencies", ("run",), (*PARTS,), is_versioned=False, max_mib=1024)
+# A timeline may be full before the first fault.
+SCHEMA = Schema(
+    "a table of latencies", ("run",), (*PARTS,), is_versioned=False, max_mib=1024, needs_rows=False
+)
 HANDLERS = {
     ("asm_exc_page_fault", KERNEL),
     ("exc_page_fault", KERNEL),

@@ -180,8 +180,9 @@ class Gallery:
         if rows.empty:
             return None
         shown = _spread(rows, points.MOST_LINES - 1)
-        chart = points.latency_chart(latencies(shown, self.folders), width=self.width)
-        return self._noting(chart, shown, rows)
+        if (faults := latencies(shown, self.folders))["total"].isna().all():
+            return None
+        return self._noting(points.latency_chart(faults, width=self.width), shown, rows)
 
     def tails(self) -> Chart | None:
         if (rows := self.with_latencies).empty:

@@ -51,6 +51,7 @@ class Schema:
     is_versioned: bool = True
     """If not, a table without the column `format` is of the first format."""
     max_mib: int = MAX_MIB
+    needs_rows: bool = True
 
 
 def _replace_in_text(table: pd.DataFrame, pattern: str, replacement: str) -> pd.DataFrame:
@@ -193,7 +194,9 @@ def load_table(path: PathName, schema: Schema) -> pd.DataFrame:
         if absent := [name for name in columns if name not in table]:
             raise ValueError(f"it has no column {absent[0]}")
         if table.empty:
-            raise ValueError("it has no rows")
+            if schema.needs_rows:
+                raise ValueError("it has no rows")
+            return table
         for name in columns:
             if name not in schema.may_be_empty:
                 _refuse(table, name, table[name].isna(), ": it is cut short, or a cell was emptied")
