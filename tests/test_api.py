@@ -68,7 +68,7 @@ def test_a_study_in_a_dict_sweeps_a_programs_argument(tmp_path, touch, monkeypat
     table = api.run_sweep(study, "out")
     assert list(table["workload.size"]) == [10, 50] and table["faults.count"].diff()[1] == 40
     command = api.load_result(f"out/points/{table['run'][1]}").config["command"]
-    assert command == "/work/touch '{a}' 50"
+    assert command == "PATH=/usr/bin:/bin /work/touch '{a}' 50"
     with pytest.raises(BadInputError, match=r"\{size\} has no value"):
         api.run_sweep({"workloads": [mine], "engine": "qemu"}, "other")
 
