@@ -1,7 +1,14 @@
 """The estimate of what a run has left."""
 
+import pytest
+
 from faultfloor.config.resolve import resolve
 from faultfloor.engines.lengths import Forecast, expected, last_seconds, remember
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_run(tmp_path, monkeypatch):
+    monkeypatch.setenv("FAULTFLOOR_CACHE", str(tmp_path))
 
 
 def after_ten_seconds(values, first, second):
@@ -11,8 +18,7 @@ def after_ten_seconds(values, first, second):
     return forecast.describe(second, 11)
 
 
-def test_a_program_of_the_users_has_an_estimate_once_it_has_run(tmp_path, monkeypatch):
-    monkeypatch.setenv("FAULTFLOOR_CACHE", str(tmp_path))
+def test_a_program_of_the_users_has_an_estimate_once_it_has_run():
     values = {"workload.name": "mine", "command": "mine 3", "design": "baseline"}
     values |= {"cpu": "o3", "sampling.period": 0}
     states = [{"instructions": 500 + done, "in_region": True} for done in (1000, 2000)]
@@ -24,8 +30,7 @@ def test_a_program_of_the_users_has_an_estimate_once_it_has_run(tmp_path, monkey
     assert [last_seconds(other_design, engine) for engine in ("qemu", "gem5")] == [1.5, None]
 
 
-def test_a_shipped_workload_has_one_from_the_start(tmp_path, monkeypatch):
-    monkeypatch.setenv("FAULTFLOOR_CACHE", str(tmp_path))
+def test_a_shipped_workload_has_one_from_the_start():
     quick, full = (expected(resolve("zero-fill", full=each).flat()) for each in (False, True))
     assert 100 * quick < full
 
@@ -39,3 +44,7 @@ def test_the_users_own_tree_has_no_known_length():
     values = resolve("kbuild-noop").flat()
     assert expected(values)
     assert expected(values | {"workload.tree": "/somewhere/linux"}) is None
+
+
+def test_a_workload_that_was_surveyed_at_one_size_has_no_known_length_at_another():
+    assert expected(resolve("kbuild-noop", full=True).flat()) is None

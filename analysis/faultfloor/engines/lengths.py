@@ -31,7 +31,7 @@ def _survey(size: str) -> dict[str, float]:
 def surveyed(values: Values) -> float | None:
     """For a shipped workload: a power of its size that goes through its two surveyed lengths."""
     name = values["workload.name"]
-    if name not in _survey("quick") or name not in _survey("full"):
+    if name not in _survey("quick"):
         return None
     workload = load_workload(name)
     sizes = {key: workload.parameters[key].default for key in workload.full_size}
@@ -40,13 +40,17 @@ def surveyed(values: Values) -> float | None:
     # A size that is a path, such as the user's own tree, tells nothing of the length.
     if any(isinstance(values[key], str) and not values[key].isdecimal() for key in sizes):
         return None
+    least, most = _survey("quick")[name], _survey("full").get(name)
+    if all(values[key] == sizes[key] for key in sizes):
+        return float(least)
+    if most is None:
+        return None
     quick, full, ours = (
         math.prod(int(each[key] or 1) for key in sizes)
         for each in (sizes, workload.full_size, values)
     )
-    least, most = _survey("quick")[name], _survey("full")[name]
     if full == quick:
-        return float(most if any(values[key] != sizes[key] for key in sizes) else least)
+        return float(most)
     return float(least * (most / least) ** (math.log(ours / quick) / math.log(full / quick)))
 
 
