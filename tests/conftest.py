@@ -52,6 +52,11 @@ def pytest_terminal_summary(terminalreporter):
 
 
 @pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("FAULTFLOOR_CACHE", str(tmp_path))
+
+
+@pytest.fixture
 def old_linux():
     """Finds a file in the folder where the user keeps a Linux of 2014."""
 

@@ -5,10 +5,7 @@ import pytest
 from faultfloor.config.resolve import resolve
 from faultfloor.engines.lengths import Forecast, expected, last_seconds, remember
 
-
-@pytest.fixture(autouse=True)
-def no_earlier_run(tmp_path, monkeypatch):
-    monkeypatch.setenv("FAULTFLOOR_CACHE", str(tmp_path))
+pytestmark = pytest.mark.usefixtures("own_cache")
 
 
 def after_ten_seconds(values, first, second):

@@ -25,11 +25,6 @@ STORED = Path(__file__).parents[1] / "results"
 SAMPLE = STORED / "floor" / "haswell-baseline"
 
 
-@pytest.fixture
-def own_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("FAULTFLOOR_CACHE", str(tmp_path))
-
-
 def test_of_racing_callers_one_builds_and_none_sees_a_part(own_cache):
     builds, seen = [], []
 
